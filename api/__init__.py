@@ -1,0 +1,26 @@
+"""An emulator of the vector core and tile memory of Ascend NPUs."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name loads its module on first use, so a tiling query never pays for the emulator or JAX.
+_HOMES = {
+    "tiling": "tiling",
+    "asc": "asc",
+    "TilingError": "tiling",
+    "dispatch": "kernels.dispatch",
+    **dict.fromkeys(["asinh", "atan", "exp", "log", "log_softmax", "softmax", "tiled"], "kernels.operators"),
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tilemu' has no attribute {name!r}")
+    module = import_module(f"tilemu.{_HOMES[name]}")
+    globals()[name] = module if name == _HOMES[name] else getattr(module, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

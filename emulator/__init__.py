@@ -1,0 +1,1 @@
+"""Chips, memory, instructions, the kernel language, checks and timing."""

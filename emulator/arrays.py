@@ -1,0 +1,26 @@
+"""Callers' arrays as NumPy sees them, without importing their libraries."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from tilemu.emulator.dtypes import BFLOAT16, Array
+
+
+def is_torch(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def as_numpy(value: Any) -> Array:
+    """A NumPy array that shares the memory of a NumPy, JAX or CPU torch array."""
+    if not is_torch(value):
+        return np.asarray(value)
+    if value.device.type != "cpu":
+        raise ValueError(f"the torch tensor is on {value.device}; move it with .cpu()")
+    torch = sys.modules["torch"]
+    tensor = value.detach().resolve_conj().resolve_neg()
+    if tensor.dtype == torch.bfloat16:
+        return np.asarray(tensor.view(torch.int16).numpy()).view(BFLOAT16)
+    return np.asarray(tensor.numpy())

@@ -1,0 +1,1 @@
+"""Readers of instruction records that find faults."""

@@ -1,0 +1,1 @@
+"""What each instruction computes, for which types, at what cost."""

@@ -1,0 +1,1 @@
+"""Tile functions, the high-level `adv` APIs, operators, dispatch and the JAX engine."""

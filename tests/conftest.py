@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of vendor reference data, which is kept outside the repository."""
+    default = Path(__file__).parents[2] / "shared" / "reference"
+    folder = Path(os.environ.get("TILEMU_REFERENCE", default))
+    if not folder.is_dir():
+        # CI names the folder, so a skip there would hide a failure.
+        stop = pytest.fail if "TILEMU_REFERENCE" in os.environ else pytest.skip
+        stop(f"no reference data in {folder}; set TILEMU_REFERENCE")
+    return folder
