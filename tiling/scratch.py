@@ -1,0 +1,125 @@
+"""The least scratch that a high-level API runs with, and the most that it can use."""
+
+import inspect
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, REPEAT, Chip, find_chip
+from tilemu.tiling import costs
+from tilemu.tiling.costs import BASIC_LIMIT, BASIC_ROWS, LANES, WORD
+from tilemu.tiling.sizes import Shape, dimensions, element_bytes, matrix, round_up, within_32_bits
+
+# Buffers of the input's size that a math function keeps live: (half, float).
+LIVE_BUFFERS = {
+    "acos": (6, 2),
+    "asin": (6, 2),
+    "asinh": (3, 3),
+    "atan": (12, 5),
+    "atanh": (4, 1),
+    "cos": (8, 3),
+    "cosh": (6, 2),
+    "erf": (8, 3),
+    "erfc": (16, 7),
+    "exp": (8, 3),
+    "log": (0, 0),
+    "log10": (0, 0),
+    "log2": (2, 0),
+    "sin": (8, 3),
+    "sinh": (4, 1),
+    "tan": (10, 4),
+    "tanh": (4, 1),
+}
+
+
+def tmp_size(
+    api: str, shape: Shape, dtype: object, soc: str | Chip = DEFAULT_SOC, **flags: Any
+) -> tuple[int, int]:
+    """The vendor's (min, max) scratch in bytes. `flags` are those of the API's tiling, or `reuse_source`."""
+    if api not in _RULES:
+        raise ValueError(f"no scratch rule for {api!r}; choose from {', '.join(sorted(_RULES))}")
+    rule = _RULES[api]
+    known = list(inspect.signature(rule).parameters)[3:]
+    if unknown := sorted(flags.keys() - set(known)):
+        raise TypeError(f"{api} has no flag {unknown[0]!r}; it takes {', '.join(known)}")
+    least, most = rule(shape, dtype, find_chip(soc), **flags)
+    within_32_bits(f"the scratch of {api} in bytes", max(least, most))
+    return least, most
+
+
+def _all_rows(m: int, k: int, extra: int) -> int:
+    """What a chip that takes all rows at once needs: the rows, their statistics and a few repeats."""
+    return m * (k + extra) + 4 * LANES + round_up(m, 8)
+
+
+def _softmax(shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False) -> tuple[int, int]:
+    t1 = element_bytes(dtype)
+    m, k = matrix(shape, t1)
+    row = costs.softmax_row(k, t1)
+    if chip.softmax_in_chunks:
+        return WORD * row, WORD * m * row
+    floor = _all_rows(m, k, 8)
+    return WORD * max(floor, m * (k + BLOCK // t1)), WORD * max(floor, m * row)
+
+
+def _grad(
+    shape: Shape, dtype: object, chip: Chip, front: bool = False, reuse_source: bool = False
+) -> tuple[int, int]:
+    t1 = element_bytes(dtype)
+    m, k = matrix(shape, t1)
+    row = costs.grad_row(k, t1, front)
+    least = row if chip.softmax_in_chunks else (1 if front else 2) * round_up(m, LANES)
+    return WORD * least, WORD * m * row
+
+
+def _flash(
+    shape: Shape,
+    dtype: object,
+    chip: Chip,
+    stat_dtype: object = None,
+    update: bool = False,
+    basic_block: bool = False,
+    output_brc: bool = False,
+    reuse_source: bool = False,
+) -> tuple[int, int]:
+    t1, t2 = costs.type_sizes(dtype, stat_dtype)
+    m, k = matrix(shape, t1)
+    e = BLOCK // t2
+    basic_row = basic_block and k % LANES == 0
+    basic = basic_row and m % BASIC_ROWS == 0
+    general_cost, basic_cost = costs.flash_row(k, t1, t2), costs.flash_basic_row(k, t1, t2)
+    if chip.softmax_in_chunks:
+        rows = min(BLOCK // t1, m) if output_brc else BASIC_ROWS if basic_row else 1
+        least = rows * (basic_cost if basic_row else general_cost)
+        while basic and m * k >= BASIC_LIMIT:
+            m //= 2
+        most = m * (basic_cost if basic else general_cost)
+    elif not update:
+        least = max(_all_rows(m, k, 4 if basic_block else 8), m * (k + e))
+        most = max(_all_rows(m, k, 8), m * (k + e + LANES))
+    else:
+        least = 2 * round_up(m, LANES) + m * (k + 16 + e) if t1 == 2 else round_up(m, LANES) + 2 * m * e
+        most = least if m <= 2 else m * (costs.kernel_row(k, t1, t2) if basic else general_cost)
+    return WORD * least, WORD * most
+
+
+def _math(api: str, shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False) -> tuple[int, int]:
+    itemsize = element_bytes(dtype)
+    half = itemsize == 2
+    buffers = LIVE_BUFFERS[api][0 if half else 1]
+    if half and api in ("exp", "log2"):  # these count their buffers as float32
+        buffers, itemsize = buffers // 2, WORD
+    elif reuse_source and not half and api in ("exp", "sin", "cos"):
+        buffers -= 1
+    return buffers * REPEAT, buffers * max(math.prod(dimensions(shape, 1)) * itemsize, REPEAT)
+
+
+_RULES: dict[str, Callable[..., tuple[int, int]]] = {
+    "softmax": _softmax,
+    "simple_softmax": _softmax,
+    "log_softmax": _softmax,
+    "softmax_grad": _grad,
+    "softmax_flash_v2": _flash,
+    **{api: partial(_math, api) for api in LIVE_BUFFERS},
+}
