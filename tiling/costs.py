@@ -1,6 +1,7 @@
 """The scratch that one row needs, in float32 elements. `t1` is the size of src, `t2` of sum and max."""
 
 from tilemu.emulator.chips import BLOCK
+from tilemu.tiling.layout import FRACTAL
 from tilemu.tiling.sizes import element_bytes
 
 WORD = 4  # bytes; the library sees its scratch as float32
@@ -21,18 +22,21 @@ def softmax_row(k: int, t1: int) -> int:
     return k + BLOCK // t1 + LANES
 
 
-def kernel_row(k: int, t1: int, t2: int) -> int:
-    """Float rows are worked on in dst, so only half rows need a copy."""
-    return (k if t1 == 2 else 0) + BLOCK // t2 + LANES
+def kernel_row(k: int, t1: int, t2: int, nz: bool = False) -> int:
+    if nz:
+        return k + FRACTAL
+    return (k if t1 == 2 else 0) + BLOCK // t2 + LANES  # float rows are worked on in dst, and need no copy
 
 
-def grad_row(k: int, t1: int, front: bool) -> int:
+def grad_row(k: int, t1: int, front: bool, nz: bool = False) -> int:
     if t1 == 2:
         return 3 * k + 2 * (BLOCK // t1) + LANES
-    return k + (1 if front else 2) * (BLOCK // t1) + LANES
+    return k + (1 if front and not nz else 2) * (BLOCK // t1) + LANES
 
 
-def flash_row(k: int, t1: int, t2: int) -> int:
+def flash_row(k: int, t1: int, t2: int, nz: bool = False) -> int:
+    if nz:
+        return k + 3 * FRACTAL
     return kernel_row(k, t1, t2) + (BLOCK // t2 if t1 == 2 else 0)
 
 

@@ -1,36 +1,14 @@
 """The least scratch that a high-level API runs with, and the most that it can use."""
 
 import inspect
-import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache
 from typing import Any
 
-from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, REPEAT, Chip, find_chip
-from tilemu.tiling import costs
+from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, Chip, find_chip
+from tilemu.tiling import costs, elementwise, rmsnorm
 from tilemu.tiling.costs import BASIC_LIMIT, BASIC_ROWS, LANES, WORD
-from tilemu.tiling.sizes import Shape, dimensions, element_bytes, matrix, round_up, within_32_bits
-
-# Buffers of the input's size that a math function keeps live: (half, float).
-LIVE_BUFFERS = {
-    "acos": (6, 2),
-    "asin": (6, 2),
-    "asinh": (3, 3),
-    "atan": (12, 5),
-    "atanh": (4, 1),
-    "cos": (8, 3),
-    "cosh": (6, 2),
-    "erf": (8, 3),
-    "erfc": (16, 7),
-    "exp": (8, 3),
-    "log": (0, 0),
-    "log10": (0, 0),
-    "log2": (2, 0),
-    "sin": (8, 3),
-    "sinh": (4, 1),
-    "tan": (10, 4),
-    "tanh": (4, 1),
-}
+from tilemu.tiling.sizes import Shape, element_bytes, matrix, round_up, within_32_bits
 
 
 def tmp_size(
@@ -39,13 +17,16 @@ def tmp_size(
     """The vendor's (min, max) scratch in bytes. `flags` are those of the API's tiling, or `reuse_source`."""
     if api not in _RULES:
         raise ValueError(f"no scratch rule for {api!r}; choose from {', '.join(sorted(_RULES))}")
-    rule = _RULES[api]
-    known = list(inspect.signature(rule).parameters)[3:]
-    if unknown := sorted(flags.keys() - set(known)):
-        raise TypeError(f"{api} has no flag {unknown[0]!r}; it takes {', '.join(known)}")
-    least, most = rule(shape, dtype, find_chip(soc), **flags)
+    if unknown := sorted(flags.keys() - set(_flag_names(api))):
+        raise TypeError(f"{api} has no flag {unknown[0]!r}; it takes {', '.join(_flag_names(api))}")
+    least, most = _RULES[api](shape, dtype, find_chip(soc), **flags)
     within_32_bits(f"the scratch of {api} in bytes", max(least, most))
     return least, most
+
+
+@cache
+def _flag_names(api: str) -> list[str]:
+    return list(inspect.signature(_RULES[api]).parameters)[3:]
 
 
 def _all_rows(m: int, k: int, extra: int) -> int:
@@ -104,22 +85,12 @@ def _flash(
     return WORD * least, WORD * most
 
 
-def _math(api: str, shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False) -> tuple[int, int]:
-    itemsize = element_bytes(dtype)
-    half = itemsize == 2
-    buffers = LIVE_BUFFERS[api][0 if half else 1]
-    if half and api in ("exp", "log2"):  # these count their buffers as float32
-        buffers, itemsize = buffers // 2, WORD
-    elif reuse_source and not half and api in ("exp", "sin", "cos"):
-        buffers -= 1
-    return buffers * REPEAT, buffers * max(math.prod(dimensions(shape, 1)) * itemsize, REPEAT)
-
-
 _RULES: dict[str, Callable[..., tuple[int, int]]] = {
     "softmax": _softmax,
     "simple_softmax": _softmax,
     "log_softmax": _softmax,
     "softmax_grad": _grad,
     "softmax_flash_v2": _flash,
-    **{api: partial(_math, api) for api in LIVE_BUFFERS},
+    "rmsnorm": rmsnorm.scratch,
+    **elementwise.SCRATCH_RULES,
 }
