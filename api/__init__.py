@@ -8,6 +8,9 @@ _HOMES = {
     "tiling": "tiling",
     "asc": "asc",
     "TilingError": "tiling",
+    "capture": "emulator.settings",
+    "Run": "emulator.run",
+    **dict.fromkeys(["Fault", "KernelError", "KernelWarning"], "emulator.faults"),
     "dispatch": "kernels.dispatch",
     **dict.fromkeys(["asinh", "atan", "exp", "log", "log_softmax", "softmax", "tiled"], "kernels.operators"),
 }

@@ -17,15 +17,14 @@ class Chip:
     ub_bytes: int
     cores: int
     bfloat16: bool = True
+    orders_integers: bool = False  # whether compare takes integers with more than EQ
     softmax_in_chunks: bool = True  # False: the library takes all rows at once and needs scratch for all
     clock_mhz: int | None = None  # None: no timing model
     l2_mib: int | None = None
 
 
 _910 = Chip(name="Ascend910", family="910", arch=1001, ub_bytes=256 * KIB, cores=32, bfloat16=False)
-_910B = Chip(
-    name="Ascend910B1", family="910B", arch=2201, ub_bytes=192 * KIB, cores=48, clock_mhz=1850, l2_mib=192
-)
+_910B = Chip(name="Ascend910B1", family="910B", arch=2201, ub_bytes=192 * KIB, cores=48, clock_mhz=1850, l2_mib=192)
 
 # The vendor documents no core count for 910, 310P and 910_93, nor one for all 950 parts, and no clock or
 # L2 size for 910_93: those are assumed.
@@ -37,7 +36,15 @@ CHIPS = (
     replace(_910B, name="Ascend910B3", cores=40, clock_mhz=1800),
     replace(_910B, name="Ascend910B4", cores=40, clock_mhz=1650, l2_mib=96),
     replace(_910B, name="Ascend910_93", family="910_93", clock_mhz=1800),
-    Chip(name="Ascend950", family="950", arch=3510, ub_bytes=248 * KIB, cores=64, softmax_in_chunks=False),
+    Chip(
+        name="Ascend950",
+        family="950",
+        arch=3510,
+        ub_bytes=248 * KIB,
+        cores=64,
+        orders_integers=True,
+        softmax_in_chunks=False,
+    ),
 )
 DEFAULT_SOC = "Ascend910B1"
 

@@ -1,0 +1,225 @@
+"""Races in one GM argument, between cores and between the pipes of a core.
+
+A visit that lies outside everything it could conflict with is only noted, and a regular loop's notes are one
+arithmetic progression. The exact map is built when a visit might conflict. Its cells are as large as the
+offsets and lengths so far allow, often a whole tile.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tilemu.emulator.checks.order import ALWAYS, missing_order
+from tilemu.emulator.dtypes import Array
+from tilemu.emulator.footprints import Footprint, Window, strided
+from tilemu.emulator.gm import Argument
+from tilemu.emulator.lines import Line
+from tilemu.emulator.records import PIPES, S
+
+if TYPE_CHECKING:
+    from tilemu.emulator.core import Core
+
+READ, WRITE, ATOMIC = range(3)
+CACHE_LINE = 64
+_CONFLICTS = ((WRITE, ATOMIC), (READ, WRITE, ATOMIC), (READ, WRITE))
+_VERBS = ("reads", "writes", "atomically updates")
+_NOTE_LIMIT = 1 << 14
+_CELL = np.dtype(np.uint32)
+
+
+class Site(NamedTuple):
+    """All of a GM access that stays the same from one iteration to the next."""
+
+    kind: int
+    pipe: int
+    footprint: Footprint
+    line: Line
+
+
+class Visit(NamedTuple):
+    site: Site
+    core: int
+    time: int
+
+
+@dataclass(slots=True)
+class _Progression:
+    site: Site
+    core: int
+    offset: int  # of the last visit, as is the time
+    time: int
+    count: int = 1
+    stride: int = 0
+    period: int = 0
+
+
+class GmRaces:
+    def __init__(self, argument: Argument) -> None:
+        self.argument = argument
+        self.lows, self.highs = [ALWAYS] * 3, [0] * 3  # the range that each kind of visit has reached
+        self.notes: list[_Progression] = []
+        self.growing: dict[Site, _Progression] = {}
+        self.grain = 0  # bytes per cell
+        self.cells: Array = np.zeros(1, _CELL)  # indices into `visits`
+        self.visits: list[tuple[Visit, ...]] = [()]
+        self.visit_limit = 0
+        self.cache_lines: dict[int, Visit] = {}  # the last scalar store into each
+
+    def check(self, core: Core, site: Site, offset: int, values: Array | None = None) -> None:
+        """Check one access; `values` are the bytes about to be written, if known."""
+        kind, time, lows, highs = site[0], core.time, self.lows, self.highs
+        end = offset + site[2].hi
+        for other in _CONFLICTS[kind]:
+            if offset < highs[other] and lows[other] < end:
+                self._map_notes()
+                self._map(Visit(site, core.index, time), offset, core, values)
+                break
+        else:
+            note = self.growing.get(site)
+            if (
+                note
+                and note.core == core.index
+                and (note.count == 1 or (offset == note.offset + note.stride and time == note.time + note.period))
+            ):
+                note.stride, note.period = offset - note.offset, time - note.time
+                note.offset, note.time = offset, time
+                note.count += 1
+            else:
+                if len(self.notes) > _NOTE_LIMIT:
+                    self._map_notes()
+                self.growing[site] = note = _Progression(site, core.index, offset, time)
+                self.notes.append(note)
+        if offset < lows[kind]:
+            lows[kind] = offset
+        if end > highs[kind]:
+            highs[kind] = end
+
+    def _map_notes(self) -> None:
+        for note in self.notes:
+            for back in reversed(range(note.count if note.stride else 1)):
+                visit = Visit(note.site, note.core, note.time - back * note.period)
+                self._map(visit, note.offset - back * note.stride)
+        self.notes.clear()
+        self.growing.clear()
+
+    def _map(self, visit: Visit, offset: int, core: Core | None = None, values: Array | None = None) -> None:
+        """Enter a visit in the map. With `core`, it is happening now and is checked."""
+        if len(self.visits) > self.visit_limit:
+            self._drop_unused()
+        window = self._window(visit.site.footprint, offset)
+        cells = window.load()
+        if not cells.size:
+            return
+        first = cells.item(0)
+        uniform = cells.size == 1 or (cells == first).all()
+        olds, inverse = ([first], 0) if uniform else np.unique(cells, return_inverse=True)
+        for old in olds:
+            kept = [
+                earlier
+                for earlier in self.visits[old]
+                if not (core and self._settle(core, visit, earlier, offset, values, old))
+            ]
+            self.visits.append(_with(kept, visit))
+        window.array[window.pick] = len(self.visits) - len(olds) + inverse
+
+    def _settle(self, core: Core, visit: Visit, earlier: Visit, offset: int, values: Array | None, cell: int) -> bool:
+        """Report a race with `earlier`, and say whether the new visit makes it needless to remember."""
+        site, before = visit.site, earlier.site
+        if core.order.follows(site.pipe, earlier.core, before.pipe, earlier.time):
+            return site.kind in (WRITE, before.kind)
+        if before.kind not in _CONFLICTS[site.kind]:
+            return False
+        same_core = earlier.core == core.index
+        if same_core and core.launch.auto_sync and S in (site.pipe, before.pipe):
+            core.order.insert(before.pipe, site.pipe, earlier.time)
+            return False
+        offsets = site.footprint.offsets().reshape(-1) + offset
+        inside = np.flatnonzero((offsets >= 0) & (offsets < self.argument.size))
+        shared = inside[self.cells[offsets[inside] // self.grain] == cell]
+        where = self.argument.describe(offsets[shared].min(), offsets[shared].max() + 1)
+        does, did = f"{_VERBS[site.kind]} {where}", f"{_VERBS[before.kind]} it for {before.line}"
+        if same_core:
+            summary = f"{does} on {PIPES[site.pipe]} while {PIPES[before.pipe]} still {did}"
+            core.report("race", summary, missing_order(before.pipe, site.pipe), about=before.line)
+            return False
+        summary = f"{does} while core {earlier.core} {did}"
+        cure = "Give each core its own range, or order the cores with sync_all()."
+        harmless = site.kind == before.kind == WRITE and (
+            values is None or np.array_equal(values.reshape(-1)[shared], self.argument.bytes[offsets[shared]])
+        )
+        if harmless:
+            summary += "; only compute=True can tell if the values differ" if values is None else ", with equal values"
+        core.report("core-race", summary, cure, about=before.line, severity="warning" if harmless else "error")
+        return False
+
+    def _window(self, footprint: Footprint, offset: int) -> Window:
+        """The cells of an access, after making them fine enough for it."""
+        size, end = self.argument.size, offset + footprint.hi
+        *outer, burst = footprint.shape
+        if footprint.dense:
+            lo, hi = min(max(offset, 0), size), max(end, 0)
+            self._refine(lo if lo < size else 0, hi if hi < size else 0)
+            cells = self.cells[lo // self.grain : -(-hi // self.grain) if lo < size else 0]
+            return Window(cells, ..., cells.shape)
+        strides = footprint.strides[:-1]
+        self._refine(offset, burst, *strides)
+        grain = self.grain
+        if offset >= 0 and end <= size:
+            steps = (*(stride // grain * _CELL.itemsize for stride in strides), _CELL.itemsize)
+            in_cells = strided((*outer, burst // grain), steps, _CELL.itemsize)
+            return in_cells.window(self.cells, offset // grain * _CELL.itemsize, _CELL)
+        offsets = footprint.offsets()[..., ::grain] + offset
+        inside = offsets[(offsets >= 0) & (offsets < size)] // grain
+        return Window(self.cells, inside, inside.shape)
+
+    def _refine(self, *edges: int) -> None:
+        grain = math.gcd(self.grain, *edges) or max(self.argument.size, 1)
+        if grain != self.grain:
+            count = -(-self.argument.size // grain)
+            coarse, self.cells = self.cells, np.zeros(count, _CELL)
+            ratio = self.grain // grain
+            for cell in np.flatnonzero(coarse):  # the untouched rest stays unallocated
+                self.cells[cell * ratio : (cell + 1) * ratio] = coarse[cell]
+            self.grain = grain
+
+    def _drop_unused(self) -> None:
+        used = np.zeros(len(self.visits), bool)
+        used[0] = used[self.cells] = True
+        self.visits = [visits for visits, is_used in zip(self.visits, used, strict=True) if is_used]
+        self.cells = (np.cumsum(used, dtype=_CELL) - 1)[self.cells]
+        self.visit_limit = 2 * len(self.visits) + max(4096, len(self.cells) // 64)
+
+    def check_cache_line(self, core: Core, site: Site, offset: int) -> None:
+        """A scalar store stays in the core's cache, which later writes back its whole line."""
+        index = offset // CACHE_LINE
+        earlier = self.cache_lines.get(index)
+        if earlier and earlier.core != core.index and not core.order.follows(S, earlier.core, S, earlier.time):
+            where = self.argument.describe(index * CACHE_LINE, min((index + 1) * CACHE_LINE, self.argument.size))
+            core.report(
+                "core-race",
+                f"stores into the 64-byte line {where}, as core {earlier.core} does for {earlier.site.line}; "
+                "one write-back undoes the other",
+                "Give each core its own 64 bytes, or store with data_copy_pad.",
+                about=earlier.site.line,
+            )
+        self.cache_lines[index] = Visit(site, core.index, ALWAYS)
+
+    def write_back(self, core: Core, offset: int | None) -> None:
+        """The core flushes the cache line at `offset`, or all of its lines."""
+        for index in self.cache_lines if offset is None else [offset // CACHE_LINE]:
+            store = self.cache_lines.get(index)
+            if store and store.core == core.index:
+                self.cache_lines[index] = store._replace(time=min(store.time, core.time))
+
+
+def _with(visits: list[Visit], new: Visit) -> tuple[Visit, ...]:
+    """Add a visit. Of those of one core, pipe and kind, only the latest matters."""
+    for index, old in enumerate(visits):
+        if old.core == new.core and old.site[:2] == new.site[:2]:
+            visits[index] = new if new.time > old.time else old
+            return tuple(visits)
+    return (*visits, new)

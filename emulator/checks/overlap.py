@@ -1,0 +1,91 @@
+"""Operands of one instruction that share bytes."""
+
+from itertools import combinations, product
+
+import numpy as np
+
+from tilemu.emulator.core import report
+from tilemu.emulator.dtypes import Array
+from tilemu.emulator.footprints import first_shared_byte
+from tilemu.emulator.records import Instruction, Operand, Overlap
+
+_NEVER_WRITTEN = np.iinfo(np.int32).max
+_ACCUMULATORS = ("float16", "float32", "int32")
+
+
+def check_overlap(record: Instruction) -> bool:
+    """Report forbidden overlap, and say whether a repeat reads what an earlier one wrote."""
+    name, rule = record.op.name, record.op.overlap
+    for one, other in (
+        *combinations(record.writes, 2),
+        *product(record.scratch, record.writes + record.reads),
+    ):
+        if _meet(one, other) and not (rule is Overlap.FORWARD and one in record.scratch):
+            cure = f"Keep {other.role} clear of {one.role}, which {name} overwrites."
+            report("overlap", _describe(name, one, other), cure)
+    chained = False
+    for dst, src in product(record.writes, record.reads):
+        if not _meet(dst, src):
+            continue
+        identical = _identical(dst, src)
+        if identical and (dst.footprint.dense or not dst.lanes):
+            feeds, partial = False, False
+        elif dst.lanes and src.lanes:
+            feeds, partial = _compare_repeats(dst, src)
+        else:
+            feeds, partial = True, True  # the library's order of work is not documented
+        chained |= feeds
+        if rule is Overlap.NEVER or (feeds and not _accumulates(record, dst, src)):
+            summary = f"{_describe(name, dst, src)}, so results overwrite data that is still to be read"
+            report("overlap", summary, f"Give {dst.role} its own bytes.")
+        elif rule is Overlap.DISCOURAGED or (partial and rule is not Overlap.FORWARD):
+            summary = f"{_describe(name, dst, src)}; the manual forbids it, though here it does no harm"
+            report("overlap", summary, f"Give {dst.role} its own bytes.", severity="warning")
+    return chained
+
+
+def _meet(a: Operand, b: Operand) -> bool:
+    return first_shared_byte(a.footprint, a.address, b.footprint, b.address) is not None
+
+
+def _describe(name: str, a: Operand, b: Operand) -> str:
+    byte = first_shared_byte(a.footprint, a.address, b.footprint, b.address)
+    return f"runs {name} with {a.role} ({a.buffer.name}) overlapping {b.role} ({b.buffer.name}) at UB byte {byte}"
+
+
+def _identical(a: Operand, b: Operand) -> bool:
+    if a.address != b.address or a.footprint.itemsize != b.footprint.itemsize:
+        return False
+    return a.footprint is b.footprint or np.array_equal(_addresses(a), _addresses(b))
+
+
+def _addresses(operand: Operand) -> Array:
+    return operand.footprint.offsets().reshape(-1) + operand.address
+
+
+def _compare_repeats(dst: Operand, src: Operand) -> tuple[bool, bool]:
+    """Whether a repeat reads an earlier one's result, and whether one overlaps itself out of lane."""
+    unit = int(np.gcd.reduce([dst.footprint.itemsize, src.footprint.itemsize, dst.address, src.address]))
+
+    def cells(operand: Operand) -> tuple[Array, Array]:
+        within_element = np.arange(operand.footprint.itemsize // unit)
+        touched = (_addresses(operand)[:, None] // unit + within_element).reshape(-1)
+        return touched, np.arange(len(touched), dtype=np.int32) // (operand.lanes * len(within_element))
+
+    written, written_in = cells(dst)
+    read, read_in = cells(src)
+    first_write = np.full(max(written.max(), read.max()) + 1, _NEVER_WRITTEN, np.int32)
+    np.minimum.at(first_write, written, written_in)
+    same_repeat = first_write[read] == read_in
+    in_lane = read == written if len(read) == len(written) else False
+    return bool((first_write[read] < read_in).any()), bool((same_repeat & ~np.asarray(in_lane)).any())
+
+
+def _accumulates(record: Instruction, dst: Operand, src: Operand) -> bool:
+    """The one case in which the manual lets a repeat read the previous result."""
+    return (
+        record.op.overlap is Overlap.ACCUMULATE
+        and src is record.reads[1]
+        and dst.dtype.name in _ACCUMULATORS
+        and 0 in (dst.walk[1], src.walk[1])
+    )

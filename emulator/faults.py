@@ -1,0 +1,94 @@
+"""Faults: what the checks report, and how it reaches the user."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tilemu.emulator.lines import Line
+
+Severity = Literal["error", "warning"]
+
+SEVERITIES: dict[str, Severity] = {
+    "misaligned": "error",
+    "ub-overflow": "error",
+    "out-of-bounds": "error",
+    "tmp-too-small": "error",
+    "uninitialized": "error",
+    "lifetime": "error",
+    "race": "error",
+    "core-race": "error",
+    "sync": "error",
+    "overlap": "error",
+    "range": "error",
+    "dtype": "error",
+    "truncated-copy": "warning",
+    "state": "warning",
+    "portability": "warning",
+    "vendor-defect": "warning",
+}
+
+
+@dataclass(kw_only=True)
+class Fault:
+    """One kind of fault at one line. The text describes the first of `count` occurrences."""
+
+    kind: str
+    severity: Severity
+    core: int
+    filename: str
+    lineno: int
+    summary: str
+    source: str
+    cure: str
+    count: int = 1
+
+    @property
+    def line(self) -> Line:
+        return Line(self.filename, self.lineno)
+
+    @property
+    def message(self) -> str:
+        times = f" ({self.count:,} times)" if self.count > 1 else ""
+        lines = [f"{self.line}: {self.kind}: {self.summary}{times}", f"    {self.source}", f"  {self.cure}"]
+        return "\n".join(line for line in lines if line.strip())
+
+    def __str__(self) -> str:
+        return self.message
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.message)
+
+
+class KernelError(Exception):
+    """A kernel would break on the chip. The caller's arrays are as they were before the launch."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault)
+        self.fault = fault
+
+
+class KernelWarning(UserWarning):
+    """A fault of severity "warning"."""
+
+
+class Halt(BaseException):
+    """Ends a launch that collects faults but cannot go on, as after a hang."""
+
+
+_already_warned: dict[Any, Any] = {}
+
+
+class FaultLog:
+    """The faults of one launch, with repeats folded into a count."""
+
+    def __init__(self, collect: bool) -> None:
+        self.collect = collect
+        self.faults: dict[Hashable, Fault] = {}
+
+    def add(self, key: Hashable, fault: Fault) -> None:
+        self.faults[key] = fault
+        if fault.severity == "warning":
+            warnings.warn_explicit(fault.message, KernelWarning, fault.filename, fault.lineno, registry=_already_warned)
+        elif not self.collect:
+            raise KernelError(fault)

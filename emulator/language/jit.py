@@ -1,0 +1,200 @@
+"""@asc.jit: kernels, their launch, and calls between them."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import inspect
+import itertools
+import operator
+import typing
+from collections.abc import Callable
+from functools import cached_property
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from tilemu.emulator.core import Core, current_core
+from tilemu.emulator.language import control, portability
+from tilemu.emulator.language.datatypes import DataType
+from tilemu.emulator.language.enums import KernelType
+from tilemu.emulator.language.global_tensor import GlobalAddress
+from tilemu.emulator.language.scalars import Scalar, as_runtime
+from tilemu.emulator.language.struct import Struct
+from tilemu.emulator.language.unsupported import out_of_scope
+from tilemu.emulator.launch import Launch
+from tilemu.emulator.lines import KERNEL_MARK, Line
+from tilemu.emulator.run import Run
+
+# kernel_type, insert_sync and auto_sync change what a kernel does; the rest only steer pyasc's compiler.
+OPTIONS = frozenset(
+    "kernel_type insert_sync auto_sync auto_sync_log verify_sync debug opt_level always_compile run_passes strip_loc "
+    "print_ir_before_all bisheng_options matmul_cube_only capture_exceptions ir_multithreading".split()
+)
+_PYTHON_NUMBERS = (int, float, bool, np.generic)
+
+
+class Kernel:
+    def __init__(self, fn: Any, options: dict[str, Any]) -> None:
+        functools.update_wrapper(self, fn)
+        self.fn, self.options = fn, options
+        self.signature = inspect.signature(fn)
+        if unknown := options.keys() - OPTIONS:
+            raise TypeError(f"asc.jit has no option {min(unknown)!r}; it has {', '.join(sorted(OPTIONS))}")
+        if clash := self.signature.parameters.keys() & (OPTIONS | {"core_num", "stream"}):
+            raise TypeError(f"{fn.__name__} has a parameter {min(clash)!r}, which is the name of a launch option")
+        parameters = self.signature.parameters
+        self.constants = {name for name, parameter in parameters.items() if "ConstExpr" in str(parameter.annotation)}
+        self.is_constant = [name in self.constants for name in parameters]
+        self.line = Line(fn.__code__.co_filename, fn.__code__.co_firstlineno)
+        self.body = _with_kernel_builtins(fn)
+
+    def __reduce__(self) -> Any:
+        importable = self.fn.__module__ != "__main__" and "<" not in self.fn.__qualname__
+        return self.fn.__qualname__ if importable else (Kernel, (self.fn, self.options))
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.fn.__name__}; launch it as {self.fn.__name__}[cores](...)>"
+
+    @cached_property
+    def findings(self) -> list[portability.Finding]:
+        return portability.find(self.fn, self.constants)
+
+    def __getitem__(self, config: Any) -> Callable[..., Run]:
+        cores = config[0] if isinstance(config, tuple) and config else config  # the stream makes no difference
+        if isinstance(cores, bool) or not hasattr(cores, "__index__"):
+            raise TypeError(f"the number of cores must be an integer, not {cores!r}")
+        return functools.partial(self._launch, operator.index(cores))
+
+    def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Run:
+        options = self.options | {name: kwargs.pop(name) for name in OPTIONS & kwargs.keys()}
+        kernel_type = options.get("kernel_type") or KernelType.AIV_ONLY
+        if kernel_type.name in ("AIC_ONLY", "MIX_AIC_HARD_SYNC", "MIX_AIC_1_0"):
+            out_of_scope(f"kernels of type {kernel_type.name}")
+        insert_sync = options.get("insert_sync")
+        launch = Launch(
+            self.fn.__name__,
+            blocks,
+            per_block=2 if kernel_type == KernelType.MIX_AIC_1_2 else 1,
+            auto_sync=options.get("auto_sync") in (None, True),
+            insert_sync=self._mentions("LocalTensorAuto", set()) if insert_sync is None else bool(insert_sync),
+        )
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.fn.__name__}: {error}") from None
+        bound.apply_defaults()
+        for name, value in bound.arguments.items():
+            if name in self.constants:
+                bound.arguments[name] = self._constant(name, value)
+            elif self.signature.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL:
+                bound.arguments[name] = tuple(_on_device(launch, f"{name}[{i}]", v) for i, v in enumerate(value))
+            else:
+                bound.arguments[name] = _on_device(launch, name, value)
+
+        def run_core(core: Core) -> None:
+            own = [value.create_local() if isinstance(value, Struct) else value for value in bound.args]
+            self(*own, **bound.kwargs)
+            if core.pipe:
+                core.pipe.destroy()
+
+        return launch.execute(run_core)
+
+    def _constant(self, name: str, value: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        for wanted in typing.get_args(self.signature.parameters[name].annotation):
+            if isinstance(wanted, type) and not isinstance(value, (int, float) if wanted is float else wanted):
+                raise TypeError(f"{self.fn.__name__}: {name} must be {wanted.__name__}, not {type(value).__name__}")
+        return value
+
+    def _mentions(self, name: str, seen: set[Kernel]) -> bool:
+        """Whether this kernel, or one that it can call, uses the name."""
+        seen.add(self)
+        names = self.fn.__code__.co_names
+        found = [self.fn.__globals__.get(used) for used in names]
+        found += [cell.cell_contents for cell in self.fn.__closure__ or ()]
+        found += [vars(module).get(used) for module in found if isinstance(module, ModuleType) for used in names]
+        return name in names or any(
+            isinstance(kernel, Kernel) and kernel not in seen and kernel._mentions(name, seen) for kernel in found
+        )
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as a function on the current core. Numbers become runtime values, unless they are ConstExpr."""
+        core = current_core()
+        notes = core.launch.notes
+        if kwargs or len(args) != len(self.is_constant):
+            bound = self.signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            args = bound.args
+            kwargs = {name: v if name in self.constants else as_runtime(v) for name, v in bound.kwargs.items()}
+        constants = tuple(itertools.compress(args, self.is_constant))
+        if kwargs:
+            constants += tuple(value for name, value in kwargs.items() if name in self.constants)
+        if self not in notes or notes[self] != constants:
+            self._enter(core, constants, args, kwargs)
+        values = [
+            as_runtime(value) if isinstance(value, _PYTHON_NUMBERS) and not constant else value
+            for value, constant in itertools.zip_longest(args, self.is_constant[: len(args)])
+        ]
+        return self.body(*values, **kwargs)
+
+    def _enter(self, core: Core, constants: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """Warn of what pyasc would do otherwise, the first time in a launch and whenever the constants change."""
+        name, notes = self.fn.__name__, core.launch.notes
+        if str(self.fn.__module__).startswith("tilemu."):  # the built-in kernels are not meant for pyasc
+            return
+        if any(isinstance(value, Scalar) for value in constants):
+            core.report(
+                "portability",
+                f"pyasc cannot pass a runtime value as a ConstExpr of {name}",
+                "Drop the annotation.",
+            )
+        elif self in notes:
+            summary = f"pyasc translates {name} once, so this call would get the first call's ConstExpr values"
+            core.report("portability", summary, "Make them runtime parameters, or write one function for each.")
+        if self not in notes:
+            notes[self] = constants
+            given = self.signature.bind(*args, **kwargs).arguments
+            for finding in self.findings:
+                if finding.is_translated(self.fn.__globals__ | {name: given[name] for name in self.constants}):
+                    line = Line(self.line.filename, finding.lineno)
+                    core.report("portability", finding.summary, finding.cure, line=line, about=finding.summary)
+
+
+def _on_device(launch: Launch, name: str, value: Any) -> Any:
+    """Arrays become addresses. A list of numbers is a read-only array, of float32 or int32 like a lone number."""
+    if isinstance(value, (list, tuple)):
+        value = np.array(value)
+        value = value.astype({"f": np.float32, "i": np.int32}.get(value.dtype.kind, value.dtype))
+        value.flags.writeable = False
+    if hasattr(value, "shape") and not isinstance(value, np.generic):
+        argument = launch.argument(name, value)
+        return GlobalAddress(argument, DataType("int8" if argument.dtype == bool else argument.dtype))
+    if isinstance(value, (Struct, *_PYTHON_NUMBERS)):
+        return value
+    raise TypeError(
+        f"{name} is a {type(value).__name__}; a kernel takes arrays, numbers and Structs, and anything else as a "
+        "parameter annotated asc.ConstExpr"
+    )
+
+
+def _with_kernel_builtins(fn: Any) -> FunctionType:
+    """A function takes its builtins from its globals when it is made, so the swap need only last a moment."""
+    scope = fn.__globals__
+    usual = scope.get("__builtins__", builtins)
+    scope["__builtins__"] = vars(builtins) | {"range": control.range, KERNEL_MARK: True}
+    try:
+        body = FunctionType(fn.__code__, scope, fn.__name__, fn.__defaults__, fn.__closure__)
+    finally:
+        scope["__builtins__"] = usual
+    body.__kwdefaults__ = fn.__kwdefaults__
+    return body
+
+
+def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Make a function a kernel, or a function that kernels call: `@jit` or `@jit(auto_sync=False)`."""
+    return functools.partial(Kernel, options=options) if fn is None else Kernel(fn, options)

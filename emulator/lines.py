@@ -1,0 +1,45 @@
+"""Source lines: where in the user's code something happened."""
+
+import linecache
+import os
+import re
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+KERNEL_MARK = "__tilemu_kernel__"  # present in the builtins of every @asc.jit function
+_ASSIGNMENT = re.compile(r"([\w.]+)\s*(?::[^=]+)?=[^=]")
+
+
+class Line(NamedTuple):
+    filename: str
+    lineno: int
+
+    def __str__(self) -> str:
+        return f"{os.path.basename(self.filename)}:{self.lineno}"
+
+    @property
+    def source(self) -> str:
+        return linecache.getline(self.filename, self.lineno).strip()
+
+    @property
+    def target(self) -> str | None:
+        """The variable that this line assigns."""
+        assignment = _ASSIGNMENT.match(self.source)
+        return assignment[1] if assignment else None
+
+
+NOWHERE = Line("", 0)
+
+
+def is_library(frame: FrameType) -> bool:
+    """Whether the frame is tilemu's own; its built-in kernels count as user code."""
+    return KERNEL_MARK not in frame.f_builtins and frame.f_globals.get("__name__", "").startswith("tilemu.")
+
+
+def user_line() -> Line:
+    """The innermost line of user code that is running."""
+    frame = sys._getframe(1)
+    while is_library(frame) and frame.f_back:
+        frame = frame.f_back
+    return Line(frame.f_code.co_filename, frame.f_lineno)

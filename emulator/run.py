@@ -1,0 +1,63 @@
+"""What a launch leaves behind."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import MutableSequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tilemu.emulator.chips import Chip
+from tilemu.emulator.faults import Fault
+from tilemu.emulator.records import Record
+from tilemu.emulator.ub import Buffer
+
+TRACE_LIMIT = 4_000_000  # steps of one launch that are kept for timing
+
+
+class Trace(NamedTuple):
+    """One core's records in program order, and the GM byte offset of each that has a `remote`."""
+
+    records: MutableSequence[Record]
+    offsets: MutableSequence[int]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Run:
+    kernel: str
+    chip: Chip
+    cores: int
+    faults: list[Fault] = field(default_factory=list)
+    steps: int = 0
+    buffers: list[Buffer] = field(default_factory=list)  # of the core that uses most of its UB
+    uses_tpipe: bool = False
+    traces: list[Trace] | None = field(default_factory=list)  # None past TRACE_LIMIT
+
+    @property
+    def errors(self) -> list[Fault]:
+        return [fault for fault in self.faults if fault.severity == "error"]
+
+    @property
+    def ub_bytes(self) -> int:
+        return bytes_covered(self.buffers)
+
+    def __repr__(self) -> str:
+        warnings = len(self.faults) - len(self.errors)
+        verdict = f"{len(self.errors)} error(s), {warnings} warning(s)" if self.faults else "clean"
+        heading = (
+            f"{self.kernel} on {self.cores} core(s) of {self.chip.name}: {verdict}; "
+            f"{self.steps:,} steps, {self.ub_bytes:,} of {self.chip.ub_bytes:,} UB bytes"
+        )
+        return "\n".join([heading, *map(str, self.faults)])
+
+    def _repr_html_(self) -> str:
+        heading, _, faults = html.escape(repr(self)).partition("\n")
+        return f"<p><b>{heading}</b></p>" + (f"<pre>{faults}</pre>" if faults else "")
+
+
+def bytes_covered(buffers: list[Buffer]) -> int:
+    covered = reached = 0
+    for buffer in sorted(buffers, key=lambda buffer: buffer.start):
+        covered += max(0, buffer.end - max(reached, buffer.start))
+        reached = max(reached, buffer.end)
+    return covered

@@ -1,0 +1,97 @@
+"""How launches run: on which chip, what a fault does, and who hears of each run."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from tilemu.emulator.chips import DEFAULT_SOC, Chip, find_chip
+
+if TYPE_CHECKING:
+    from tilemu.emulator.run import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    soc: Chip | None = None
+    """None: the chip that `set_platform` named, or else the default."""
+    collect: bool = False
+    """Whether a kernel runs on after an error."""
+    compute: bool = True
+    """False runs the checks and the timing with no data."""
+    budget: int = 50_000_000
+    """The steps (instructions, flags, scalar operations, loop turns) after which a launch is stopped."""
+    observers: tuple[Callable[[Run], object], ...] = ()
+
+    @property
+    def chip(self) -> Chip:
+        return self.soc or process.platform
+
+    def amended(
+        self,
+        observer: Callable[[Run], object],
+        soc: str | Chip | None = None,
+        on_fault: str | None = None,
+        compute: bool | None = None,
+        budget: int | None = None,
+    ) -> Settings:
+        changes: dict[str, Any] = {"observers": (*self.observers, observer)}
+        if soc is not None:
+            changes["soc"] = find_chip(soc)
+        if on_fault is not None:
+            if str(on_fault).lower() not in ("raise", "collect"):
+                raise ValueError(f"on_fault must be 'raise' or 'collect', not {on_fault!r}")
+            changes["collect"] = on_fault.lower() == "collect"
+        if compute is not None:
+            changes["compute"] = bool(compute)
+        if budget is not None:
+            if operator.index(budget) < 1:
+                raise ValueError(f"budget must be at least 1, not {budget}")
+            changes["budget"] = operator.index(budget)
+        return replace(self, **changes)
+
+
+@dataclass
+class _Process:
+    """What holds in every thread, outside any capture."""
+
+    settings: Settings
+    platform: Chip
+
+
+process = _Process(Settings(), find_chip(DEFAULT_SOC))
+_scoped: ContextVar[Settings | None] = ContextVar("tilemu.settings", default=None)
+
+
+def current_settings() -> Settings:
+    return _scoped.get() or process.settings
+
+
+@contextmanager
+def using(settings: Settings) -> Iterator[None]:
+    """Launch under exactly these settings, unseen by any enclosing capture."""
+    token = _scoped.set(settings)
+    try:
+        yield
+    finally:
+        _scoped.reset(token)
+
+
+@contextmanager
+def capture(
+    soc: str | Chip | None = None,
+    on_fault: str | None = None,
+    compute: bool | None = None,
+    budget: int | None = None,
+) -> Iterator[list[Run]]:
+    """Append each launch of this thread to a list, failed ones too.
+
+    An option left out keeps its value from outside: at first Ascend910B1, "raise", True and 50,000,000.
+    """
+    runs: list[Run] = []
+    with using(current_settings().amended(runs.append, soc, on_fault, compute, budget)):
+        yield runs
