@@ -27,3 +27,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext tilemu` makes `import asc` work in a notebook."""
+    import_module("tilemu.compat").install()

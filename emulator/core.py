@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from tilemu.emulator.checks.order import Order
 from tilemu.emulator.checks.ub_races import UbRaces
-from tilemu.emulator.faults import SEVERITIES, Fault, Halt, Severity
+from tilemu.emulator.faults import SEVERITIES, Fault, Halt, NeedsData, Severity
 from tilemu.emulator.lines import Line, is_library, user_line
 from tilemu.emulator.modes import DEFAULT_MODES, changed
 from tilemu.emulator.run import Trace
@@ -119,4 +119,4 @@ def report(kind: str, summary: str, cure: str = "", **options: Any) -> None:
 
 
 def needs_data(what: str) -> NoReturn:
-    raise ValueError(f"{user_line()}: {what} depends on data, and compute=False has none; use compute=True")
+    raise NeedsData(f"{user_line()}: {what} depends on data, and compute=False has none; use compute=True")

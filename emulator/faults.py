@@ -72,6 +72,10 @@ class KernelWarning(UserWarning):
     """A fault of severity "warning"."""
 
 
+class NeedsData(ValueError):
+    """Under compute=False, a kernel's course depends on data."""
+
+
 class Halt(BaseException):
     """Ends a launch that collects faults but cannot go on, as after a hang."""
 
@@ -82,13 +86,13 @@ _already_warned: dict[Any, Any] = {}
 class FaultLog:
     """The faults of one launch, with repeats folded into a count."""
 
-    def __init__(self, collect: bool) -> None:
-        self.collect = collect
+    def __init__(self, collect: bool, quiet: bool) -> None:
+        self.collect, self.quiet = collect, quiet
         self.faults: dict[Hashable, Fault] = {}
 
     def add(self, key: Hashable, fault: Fault) -> None:
         self.faults[key] = fault
-        if fault.severity == "warning":
-            warnings.warn_explicit(fault.message, KernelWarning, fault.filename, fault.lineno, registry=_already_warned)
-        elif not self.collect:
+        if fault.severity == "error" and not self.collect:
             raise KernelError(fault)
+        if fault.severity == "warning" and not self.quiet:
+            warnings.warn_explicit(fault.message, KernelWarning, fault.filename, fault.lineno, registry=_already_warned)

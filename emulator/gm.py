@@ -1,6 +1,7 @@
 """Global memory (GM): the caller's arrays, which a failed launch leaves as they were."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ MAX_ARGUMENT_BYTES = 64 << 30  # the memory of the largest A2 card
 class Argument:
     """One array argument. Without `compute` it needs only a shape and a dtype."""
 
-    def __init__(self, name: str, value: Any, compute: bool) -> None:
-        self.name = name
+    def __init__(self, name: str, value: Any, compute: bool, before_write: Callable[[Array], object] | None) -> None:
+        self.name, self.before_write = name, before_write
         self.dtype = as_dtype(value.dtype)
         self.size = math.prod(map(int, value.shape)) * self.dtype.itemsize
         if self.size > MAX_ARGUMENT_BYTES:
@@ -42,6 +43,8 @@ class Argument:
                 f"the kernel writes {self.name}, which is read-only (a list, a JAX array or a broadcast view "
                 "cannot take results); pass a writable NumPy array or torch tensor"
             )
+        if self.before_write:
+            self.before_write(self.source)
         self.backup = self.bytes.copy()
 
     def finish(self, keep: bool) -> None:

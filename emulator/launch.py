@@ -40,7 +40,7 @@ class Launch:
         self.blocks, self.per_block = blocks, per_block
         self.auto_sync, self.insert_sync = auto_sync, insert_sync
         self.run = Run(kernel=name, chip=self.chip, cores=blocks * per_block)
-        self.log = FaultLog(self.settings.collect)
+        self.log = FaultLog(self.settings.collect, self.settings.quiet)
         self.arguments: dict[Argument, GmRaces] = {}
         self.meetings: dict[Hashable, Meeting] = {}
         self.rounds: Counter[Hashable] = Counter()  # how often each cross-core call has been made
@@ -50,7 +50,7 @@ class Launch:
         self._spare: list[UnifiedBuffer] = []
 
     def argument(self, name: str, value: Any) -> Argument:
-        argument = Argument(name, value, self.settings.compute)
+        argument = Argument(name, value, self.settings.compute, self.settings.before_write)
         self.arguments[argument] = GmRaces(argument)
         return argument
 

@@ -4,7 +4,7 @@ import linecache
 import os
 import re
 import sys
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import NamedTuple
 
 KERNEL_MARK = "__tilemu_kernel__"  # present in the builtins of every @asc.jit function
@@ -43,3 +43,11 @@ def user_line() -> Line:
     while is_library(frame) and frame.f_back:
         frame = frame.f_back
     return Line(frame.f_code.co_filename, frame.f_lineno)
+
+
+def user_frames(traceback: TracebackType | None) -> TracebackType | None:
+    """The traceback without tilemu's frames, so that it ends at the kernel's line."""
+    if traceback is None:
+        return None
+    traceback.tb_next = user_frames(traceback.tb_next)
+    return traceback.tb_next if is_library(traceback.tb_frame) else traceback

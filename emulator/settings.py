@@ -25,7 +25,12 @@ class Settings:
     """False runs the checks and the timing with no data."""
     budget: int = 50_000_000
     """The steps (instructions, flags, scalar operations, loop turns) after which a launch is stopped."""
+    quiet: bool = False
+    """Whether warnings stay in the run, without going through `warnings`."""
     observers: tuple[Callable[[Run], object], ...] = ()
+    """Each is called with every run, when it ends."""
+    before_write: Callable[[Any], object] | None = None
+    """Called with each of the caller's arrays, before a launch first writes it."""
 
     @property
     def chip(self) -> Chip:

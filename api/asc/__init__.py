@@ -13,6 +13,8 @@ __all__ = sorted([*_NAMES, "adv"])
 def __getattr__(name: str) -> _Any:
     if name == "adv":
         return _import("tilemu.asc.adv")
+    if name == "SoftmaxMode":
+        return _import("tilemu.asc.adv").SoftmaxMode
     if name in _unsupported.REASONS:
         return _unsupported.Unsupported(f"asc.{name}", _unsupported.REASONS[name])
     raise AttributeError(f"module 'asc' has no attribute {name!r}")

@@ -30,6 +30,8 @@ def cast(x: Array, dtype: DType, mode: str = "RINT") -> Array:
     if to_integer or dtype == x.dtype:
         whole = _TO_WHOLE[mode](x.astype(np.float64))
         return _saturate(whole, dtype) if to_integer else np.asarray(whole + 0.0, dtype)  # + 0.0 turns -0 into +0
+    if mode == "ROUND" and x.dtype == np.float32:  # a set last bit only breaks ties, away from zero
+        return np.asarray((bits_of(x) | np.isfinite(x)).view(np.float32), dtype)
     nearest = x.astype(dtype)
     return nearest if mode in ("NONE", "RINT") else _directed(_exact(x), nearest, mode)
 
@@ -54,7 +56,7 @@ def _directed(exact: Array, nearest: Array, mode: str) -> Array:
     if mode == "ROUND":
         tie = exact - down.astype(np.float64) == up.astype(np.float64) - exact
         return np.where(tie, np.where(exact < 0, down, up), nearest)
-    goes_down = {"FLOOR": True, "CEIL": False, "TRUNC": exact > 0, "ODD": bits_of(down) & 1}[mode]
+    goes_down: Any = {"FLOOR": True, "CEIL": False, "TRUNC": exact > 0, "ODD": bits_of(down) & 1}[mode]
     return np.where(goes_down, down, up)
 
 

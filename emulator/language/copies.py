@@ -1,6 +1,7 @@
 """data_copy and data_copy_pad. Every form comes down to bursts of bytes, with a stride on each side."""
 
 from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -164,9 +165,14 @@ def _columns(width: int, strip: int) -> Iterator[tuple[int, int, int]]:
 def _nd_to_nz(dst: LocalTensor, src: Tensor, intri_params: Nd2NzParams) -> Iterator[Instruction]:
     if isinstance(src, LocalTensor):
         out_of_scope("an ND to NZ copy from the UB, which goes to L1")
-    limits = (4095, 16384, 65535, 65535, 65535, 16384, 16384, 65535)
     params = Nd2NzParams(
-        *(within(*named, 0, high) for *named, high in zip(Nd2NzParams._fields, intri_params, limits, strict=True))
+        *map(
+            within,
+            Nd2NzParams._fields,
+            intri_params,
+            repeat(0),
+            (4095, 16384, 65535, 65535, 65535, 16384, 16384, 65535),
+        )
     )
     itemsize = src.dtype.sizeof()
     # The library cuts float32 into strips of 16, which need two blocks a row; the manual says 32 bytes.
@@ -203,9 +209,8 @@ def _warn_of_nd_to_nz_defects(params: Nd2NzParams, strip: int, floats: bool) -> 
 
 
 def _nz_to_nd(dst: GlobalTensor, src: LocalTensor, intri_params: Nz2NdParamsFull) -> Iterator[Instruction]:
-    limits = (4095, 8192, 8192, 512, 4096, 65535, 65535)
     params = Nz2NdParamsFull(
-        *(within(*named, 0, high) for *named, high in zip(Nz2NdParamsFull._fields, intri_params, limits, strict=True))
+        *map(within, Nz2NdParamsFull._fields, intri_params, repeat(0), (4095, 8192, 8192, 512, 4096, 65535, 65535))
     )
     itemsize = src.dtype.sizeof()
     size = _FRACTAL * itemsize

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import builtins
+import copy
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -16,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from tilemu.emulator.core import Core, current_core
+from tilemu.emulator.faults import KernelError
 from tilemu.emulator.language import control, portability
 from tilemu.emulator.language.datatypes import DataType
 from tilemu.emulator.language.enums import KernelType
@@ -24,7 +27,7 @@ from tilemu.emulator.language.scalars import Scalar, as_runtime
 from tilemu.emulator.language.struct import Struct
 from tilemu.emulator.language.unsupported import out_of_scope
 from tilemu.emulator.launch import Launch
-from tilemu.emulator.lines import KERNEL_MARK, Line
+from tilemu.emulator.lines import KERNEL_MARK, Line, user_frames
 from tilemu.emulator.run import Run
 
 # kernel_type, insert_sync and auto_sync change what a kernel does; the rest only steer pyasc's compiler.
@@ -97,12 +100,16 @@ class Kernel:
                 bound.arguments[name] = _on_device(launch, name, value)
 
         def run_core(core: Core) -> None:
-            own = [value.create_local() if isinstance(value, Struct) else value for value in bound.args]
+            own = [copy.deepcopy(value) if _is_struct(value) else value for value in bound.args]
             self(*own, **bound.kwargs)
             if core.pipe:
                 core.pipe.destroy()
 
-        return launch.execute(run_core)
+        try:
+            return launch.execute(run_core)
+        except KernelError as error:
+            error.__traceback__ = user_frames(error.__traceback__)
+            raise
 
     def _constant(self, name: str, value: Any) -> Any:
         value = value.item() if isinstance(value, np.generic) else value
@@ -165,6 +172,11 @@ class Kernel:
                     core.report("portability", finding.summary, finding.cure, line=line, about=finding.summary)
 
 
+def _is_struct(value: object) -> bool:
+    """The tilings of `asc.adv` are dataclasses."""
+    return isinstance(value, Struct) or dataclasses.is_dataclass(value)
+
+
 def _on_device(launch: Launch, name: str, value: Any) -> Any:
     """Arrays become addresses. A list of numbers is a read-only array, of float32 or int32 like a lone number."""
     if isinstance(value, (list, tuple)):
@@ -174,7 +186,7 @@ def _on_device(launch: Launch, name: str, value: Any) -> Any:
     if hasattr(value, "shape") and not isinstance(value, np.generic):
         argument = launch.argument(name, value)
         return GlobalAddress(argument, DataType("int8" if argument.dtype == bool else argument.dtype))
-    if isinstance(value, (Struct, *_PYTHON_NUMBERS)):
+    if isinstance(value, _PYTHON_NUMBERS) or _is_struct(value):
         return value
     raise TypeError(
         f"{name} is a {type(value).__name__}; a kernel takes arrays, numbers and Structs, and anything else as a "

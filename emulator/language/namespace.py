@@ -19,7 +19,7 @@ TOPICS: dict[str, dict[str, Any]] = {
     "Kernels and scalars": _from(
         jit="jit",
         control="ConstExpr array ceildiv range static_assert static_range",
-        scalars="number",
+        scalars="PlainValue RuntimeFloat RuntimeInt number",
         struct="Field Struct StructField",
     ),
     "Element types": _from(datatypes="DataType KnownTypes")

@@ -121,8 +121,9 @@ class _Search(ast.NodeVisitor):
         self.outer.append(dict(self.kinds))
         self.kinds.update(dict.fromkeys(counters, RUNTIME))
         self.gone.difference_update(counters)
+        copies = {copy: original for copy, original in self.copies.items() if copy not in _stored(statements)}
         self.block(statements)
-        inner, self.kinds = self.kinds, self.outer.pop()
+        inner, self.kinds, self.copies = self.kinds, self.outer.pop(), copies
         self.gone |= inner.keys() - self.kinds.keys()
 
     def bind(self, target: ast.expr, kind: str) -> None:

@@ -169,7 +169,8 @@ def _whole_tensor(name: str) -> Call:
         outputs = ("value", "index") if with_index else ("value",)
         record = _reduce(name, dst, src, Groups(lanes, 0, outputs, in_sequence), walk)
         # Each round reduces the one before, which the library keeps in the scratch.
-        itemsize, repeats, rounds = src.dtype.sizeof(), lanes.repeats, []
+        itemsize, repeats = src.dtype.sizeof(), lanes.repeats
+        rounds: list[int] = []
         while not in_sequence and (not rounds or repeats > 1):
             results = repeats if sums else 2 * repeats
             rounds.append(round_up(results * itemsize))

@@ -111,6 +111,8 @@ class Unknown(Scalar):
         return "?"
 
 
+PlainValue = Scalar
+RuntimeInt, RuntimeFloat = Scalar | int, Scalar | float
 NUMBERS = (Scalar, int, float, np.number, np.bool_)
 
 

@@ -43,7 +43,7 @@ class StructField(Field):
         return self if struct is None else vars(struct)[self.name]
 
     def __set__(self, struct: Struct, value: Struct) -> None:
-        vars(struct)[self.name] = value.create_local()
+        vars(struct)[self.name] = copy.deepcopy(value)
 
 
 class Struct:

@@ -1,0 +1,5 @@
+import sys
+
+from tilemu.cli import main
+
+sys.exit(main())
