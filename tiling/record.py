@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from html import escape
 from typing import Self
 
-from tilemu.tiling.sizes import whole, within_32_bits
+from tilemu.tiling.sizes import FIELD_MAX, whole, within_32_bits
 
 _STRUCT = struct.Struct("<16I")
 
@@ -39,8 +39,9 @@ class SoftMaxTiling:
     _reasons = ""
 
     def __post_init__(self) -> None:
-        for name, value in self._items():
-            object.__setattr__(self, name, within_32_bits(name, whole(name, value)))
+        for name, value in vars(self).items():
+            if type(value) is not int or not 0 <= value <= FIELD_MAX:  # kernels make these in loops
+                object.__setattr__(self, name, within_32_bits(name, whole(name, value)))
 
     @classmethod
     def from_rows(cls, m: int, k: int, e: int, rows: int, covered: int, reasons: Iterable[str] = ()) -> Self:

@@ -11,9 +11,7 @@ from tilemu.tiling.costs import BASIC_LIMIT, BASIC_ROWS, LANES, WORD
 from tilemu.tiling.sizes import Shape, element_bytes, matrix, round_up, within_32_bits
 
 
-def tmp_size(
-    api: str, shape: Shape, dtype: object, soc: str | Chip = DEFAULT_SOC, **flags: Any
-) -> tuple[int, int]:
+def tmp_size(api: str, shape: Shape, dtype: object, soc: str | Chip = DEFAULT_SOC, **flags: Any) -> tuple[int, int]:
     """The vendor's (min, max) scratch in bytes. `flags` are those of the API's tiling, or `reuse_source`."""
     if api not in _RULES:
         raise ValueError(f"no scratch rule for {api!r}; choose from {', '.join(sorted(_RULES))}")
@@ -44,9 +42,7 @@ def _softmax(shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False
     return WORD * max(floor, m * (k + BLOCK // t1)), WORD * max(floor, m * row)
 
 
-def _grad(
-    shape: Shape, dtype: object, chip: Chip, front: bool = False, reuse_source: bool = False
-) -> tuple[int, int]:
+def _grad(shape: Shape, dtype: object, chip: Chip, front: bool = False, reuse_source: bool = False) -> tuple[int, int]:
     t1 = element_bytes(dtype)
     m, k = matrix(shape, t1)
     row = costs.grad_row(k, t1, front)

@@ -23,7 +23,7 @@ def round_up(value: int, multiple: int) -> int:
 
 def whole(name: str, value: SupportsIndex, least: int = 0) -> int:
     """`value` as a Python int, which unlike a NumPy integer cannot wrap."""
-    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     number = operator.index(value)
     if number < least:

@@ -70,9 +70,7 @@ def kernel_softmax_tiling(
     covered = m if ori_m is None else whole("ori_m", ori_m, 1)
     if covered > m:
         raise ValueError(f"ori_m is {covered}, but the padded shape has only {m} rows")
-    chunk = Chunk(
-        f"kernel SoftMax in {layout_name(layout)}", m, k, costs.kernel_row(k, t1, t2, nz), tmp_bytes
-    )
+    chunk = Chunk(f"kernel SoftMax in {layout_name(layout)}", m, k, costs.kernel_row(k, t1, t2, nz), tmp_bytes)
     if basic_block and not nz:
         chunk.at_most(m).fit_basic_block()
     return chunk.trim(covered).tiling(t2, covered)
@@ -110,11 +108,7 @@ def kernel_softmax_flash_v2_tiling(
     t1, t2 = costs.type_sizes(dtype, stat_dtype)
     m, k, nz = _kernel_arguments(shape, t1, layout)
     if nz:
-        return (
-            Chunk("kernel FlashV2 in NZ", m, k, costs.flash_row(k, t1, t2, nz), tmp_bytes)
-            .trim(m)
-            .tiling(t2, m)
-        )
+        return Chunk("kernel FlashV2 in NZ", m, k, costs.flash_row(k, t1, t2, nz), tmp_bytes).trim(m).tiling(t2, m)
     return _flash("kernel", m, k, t1, t2, tmp_bytes, costs.kernel_row(k, t1, t2), basic_block, output_brc)
 
 
@@ -142,8 +136,7 @@ def _kernel_arguments(shape: Shape, t1: int, layout: str) -> tuple[int, int, boo
     nz = layout_name(layout) == "NZ"
     if nz and k % FRACTAL:
         raise TilingError(
-            f"an NZ row of {k} is not whole column blocks of {FRACTAL}. "
-            f"Pad the last axis to {round_up(k, FRACTAL)}."
+            f"an NZ row of {k} is not whole column blocks of {FRACTAL}. Pad the last axis to {round_up(k, FRACTAL)}."
         )
     return m, k, nz
 

@@ -1,0 +1,137 @@
+"""The elementwise functions: their value, and the library's way to it.
+
+Values are exact to the rounding of the result. The library's approximations are not imitated, but their
+instructions, as read from its float routines for architecture 2201, give the cost.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilemu.emulator.dtypes import Array
+from tilemu.emulator.isa.convert import cast
+
+
+class Function(NamedTuple):
+    value: Callable[..., Array]
+    steps: str
+    breaks_in_place: tuple[str, ...] = ()  # dtypes for which the library writes dst before it has read src
+    allows_in_place: bool = False  # by the manual
+    widens: bool = True  # 16-bit data goes through float32
+    types: str = "f16 f32"
+
+
+def _exact(value: Callable[..., Any], steps: str, *breaks_in_place: str, **options: Any) -> Function:
+    def in_float64(*operands: Array) -> Array:
+        return np.asarray(value(*(np.asarray(operand, np.float64) for operand in operands)))
+
+    return Function(in_float64, steps, breaks_in_place, **options)
+
+
+def _special(name: str) -> Callable[[Array], Array]:
+    def value(x: Array) -> Array:
+        import scipy.special  # slow to load, and few kernels need it
+
+        return np.asarray(getattr(scipy.special, name)(x))
+
+    return value
+
+
+def _whole(rounding: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    return lambda x: rounding(x) + 0.0  # the chip's cast gives +0 for -0
+
+
+def _series(terms: int) -> str:
+    return "muls " + "adds mul " * terms
+
+
+_BOTH = ("float16", "float32")
+_SIGN = "muls abs adds div "
+_ASIN = f"mul muls adds sqrt mul mul {_series(7)} muls adds mul muls sqrt {_series(7)} "
+_ASIN += f"mins adds cast cast muls mul muls adds mul add {_SIGN} mul "
+_ATAN_PIECE = f"muls adds adds div abs mul mul {_series(4)} adds min "
+_SIN = f"muls cast cast {'muls sub ' * 4} mul muls cast cast muls muls add adds {_series(4)} mul "
+_TAN = f"adds muls cast {'muls sub sub adds ' * 5} mul {_series(2)} adds mul mul div "
+_PICK = "duplicate compare select add "
+_DIGAMMA = f"ln duplicate div muls sub mul {'duplicate mul sub ' * 7} {'adds div add ' * 10} "
+
+FUNCTIONS = {
+    "acos": _exact(np.arccos, _ASIN + "adds muls", *_BOTH),
+    "acosh": _exact(np.arccosh, "mul adds sqrt add div mul ln"),
+    "asin": _exact(np.arcsin, _ASIN, *_BOTH),
+    "asinh": _exact(np.arcsinh, f"abs mul adds sqrt add ln {_SIGN} mul"),
+    "atan": _exact(np.arctan, f"mins maxs abs mul mul {_series(4)} {_ATAN_PIECE * 3} {_SIGN} mul"),
+    "atanh": _exact(np.arctanh, "adds muls adds div ln muls"),
+    "ceil": _exact(_whole(np.ceil), "cast"),
+    "cos": _exact(np.cos, _SIN + "adds adds muls sub adds mins maxs"),
+    "cosh": _exact(np.cosh, "adds exp duplicate div add"),
+    "digamma": _exact(_special("digamma"), f"{_DIGAMMA * 2} cast sub {_series(6)} div {_PICK * 7}", "float32"),
+    "erf": _exact(_special("erf"), f"mins maxs mul {_series(5)} {'adds mul ' * 4} adds div"),
+    "erfc": _exact(
+        _special("erfc"), f"mins maxs abs adds div mins {_series(12)} div mul muls exp mul muls adds mul add"
+    ),
+    "floor": _exact(_whole(np.floor), "cast"),
+    "frac": _exact(lambda x: x - np.trunc(x), "cast sub", "float32"),
+    "lgamma": _exact(_special("gammaln"), f"abs {_series(7) * 8} ln ln ln div cast cast cast {_PICK * 14}"),
+    "log": _exact(np.log, "ln", widens=False),
+    "log10": _exact(np.log10, "ln muls", widens=False),
+    "log2": _exact(np.log2, "ln muls"),
+    "round": _exact(_whole(np.rint), "cast", allows_in_place=True),
+    "sign": _exact(
+        lambda x: (x > 0).astype(x.dtype) - (x < 0),  # 0 for NaN
+        "duplicate compare compare duplicate select duplicate select add",
+        *_BOTH,
+        widens=False,
+    ),
+    "sin": _exact(np.sin, _SIN),
+    "sinh": _exact(np.sinh, "muls adds exp adds exp sub"),
+    "tan": _exact(np.tan, _TAN),
+    "tanh": _exact(np.tanh, "mins maxs muls exp adds adds div"),
+    "trunc": _exact(_whole(np.trunc), "cast", allows_in_place=True),
+}
+
+
+def exp_by_series(level: int) -> Function:
+    """e to the whole part, times `level` Taylor terms of the fraction. A low level shows in the result."""
+
+    def value(x: Array) -> Array:
+        whole = np.floor(x)
+        fraction = np.where(np.isfinite(x), x - whole, 0)
+        series = np.ones_like(x)
+        for term in range(min(level, 20), 0, -1):  # later terms are below float64's last bit
+            series = 1 + series * fraction / term
+        return np.asarray(np.exp(whole) * series)
+
+    return _exact(value, f"adds cast sub exp adds adds adds {'mul muls add ' * (level - 1)} mul")
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    if base.dtype.kind == "f":
+        return np.asarray(np.power(base, exponent, dtype=np.float64))
+    whole = np.power(base, np.abs(exponent.astype(np.int64))).astype(np.int32)
+    return np.where((exponent < 0) & (np.abs(base) != 1), 0, whole)  # the reciprocal is truncated
+
+
+def _axpy(x: Array, y: Array, scalar: Array) -> Array:
+    return np.asarray(np.multiply(x, scalar, dtype=np.float32) + y)
+
+
+def _quant(x: Array, scale: Array, offset: np.float16) -> Array:
+    return cast(x.astype(np.float16) * scale.astype(np.float16) + offset, np.dtype(np.int8))
+
+
+_POWER_STEPS = f"abs ln mul exp {'cast muls ' * 3} mul {'abs compare compare bitwise_and select ' * 4}"
+
+EXP = _exact(np.exp, "exp", widens=False)
+POWER = Function(_power, _POWER_STEPS, ("float32", "int32"), types="f16 f32 i32")
+XOR = Function(
+    np.bitwise_xor,
+    "bitwise_and bitwise_or bitwise_not bitwise_and",
+    ("int16", "uint16"),
+    widens=False,
+    types="i16 u16",
+)
+AXPY = Function(_axpy, "axpy", types="f16 f32 f16>f32")
+SWIGLU = _exact(lambda a, b, beta: a * b / (1 + np.exp(-beta * b)), "muls exp adds div mul", "float32")
+QUANT = Function(_quant, "muls adds cast", allows_in_place=True, widens=False, types="f16>i8 f32>i8")

@@ -1,0 +1,99 @@
+"""RmsNorm: each row over the root of its mean square, times gamma."""
+
+from typing import Any
+
+import numpy as np
+
+from tilemu.emulator.checks.operands import check_types
+from tilemu.emulator.chips import BLOCK
+from tilemu.emulator.core import report
+from tilemu.emulator.dtypes import Array
+from tilemu.emulator.isa.types import pairs
+from tilemu.emulator.language.calls import instruction
+from tilemu.emulator.language.local_tensor import LocalTensor
+from tilemu.emulator.records import Instruction, Op
+from tilemu.kernels.adv import sequences
+from tilemu.kernels.adv.operands import Scratch, forbid_in_place, reset_mask
+from tilemu.tiling import RmsNormTiling, TilingError, round_up
+from tilemu.tiling.rmsnorm import chunk_bytes
+
+
+def _compute(x: Array, gamma: Array, epsilon: Array, ori_h: int, reciprocal: float) -> Array:
+    x = x.astype(np.float32)
+    mean = np.square(x[:, :ori_h]).sum(axis=1, keepdims=True) * np.float32(reciprocal)
+    return np.asarray(x / np.sqrt(mean + epsilon) * gamma)
+
+
+def _taint(marks: list[Array], values: object, ori_h: int, reciprocal: float) -> Array:
+    x, gamma = (mark != 0 for mark in marks)
+    return np.asarray(x | x[:, :ori_h].any(axis=1, keepdims=True) | gamma)
+
+
+_OP = Op("adv.rmsnorm", _compute, pairs("f16 f32"), taint=_taint)
+
+
+def _decode(
+    dst: LocalTensor,
+    src: LocalTensor,
+    gamma: LocalTensor,
+    epsilon: float,
+    fields: list[Any],
+    temp_buffer: LocalTensor | None,
+) -> Instruction:
+    reset_mask()
+    tiling, itemsize = RmsNormTiling(*fields), src.dtype.sizeof()
+    rows, h = _shape(tiling)
+    check_types(_OP, dst.dtype.dtype, src.dtype.dtype, gamma.dtype.dtype)
+    if h * itemsize % BLOCK:
+        summary = f"runs {_OP.name} on rows of {h * itemsize} bytes, which is not a multiple of {BLOCK}"
+        report("misaligned", summary, f"Pad the rows to {round_up(h, BLOCK // itemsize)} elements.")
+    out, weights = dst.operand("dst", (rows, h)), gamma.operand("gamma", (h,))
+    forbid_in_place(_OP.name, out, weights, harmful=False)  # only with one row, whose last step reads gamma
+    scratch, needed = Scratch(_OP.name, temp_buffer), chunk_bytes(tiling.main_bs_length, h, itemsize)
+    scratch.require(needed, "Or make the tiling for the scratch that there is.")
+    return Instruction(
+        _OP,
+        (out,),
+        (src.operand("src", (rows, h)), weights),
+        (scratch.operand(needed),),
+        params=(tiling.original_h_length, tiling.reciprocal_of_h_length),
+        work=sequences.rmsnorm(tiling.main_bs_length, h, itemsize == 2, tiling.loop_round)
+        + sequences.rmsnorm(tiling.tail_bs_length, h, itemsize == 2, 1),
+        scalar=src.dtype.dtype,
+    )
+
+
+def _shape(tiling: RmsNormTiling) -> tuple[int, int]:
+    rows, h = tiling.b_length * tiling.s_length, tiling.h_length
+    main, tail = tiling.main_bs_length, tiling.tail_bs_length
+    if not (
+        0 < tiling.original_h_length <= h
+        and 0 < rows == tiling.loop_round * main + tail
+        and 0 <= tail <= main <= tiling.main_bs_length_align
+        and tiling.main_bsh_length == main * h
+        and (not tail or (tiling.input_tail_pos, tiling.tail_bsh_length) == ((rows - tail) * h, tail * h))
+    ):
+        raise TilingError(
+            f"the library follows an RmsNormTiling as it is, and this one does not cover its {rows} x {h} "
+            "elements. Make it with tilemu.tiling.rmsnorm_tiling."
+        )
+    return rows, h
+
+
+_issue = instruction(_decode, name="rmsnorm", scalar="epsilon")
+
+
+def rmsnorm(
+    dst: LocalTensor,
+    src: LocalTensor,
+    gamma: LocalTensor,
+    epsilon: float,
+    tiling: RmsNormTiling,
+    temp_buffer: LocalTensor | None = None,
+    basic_block: bool = False,
+) -> None:
+    """dst = src / sqrt(mean(src ** 2) + epsilon) * gamma, along the last axis of the tiling's shape."""
+    if not isinstance(tiling, RmsNormTiling):
+        raise TypeError(f"adv.rmsnorm takes an RmsNormTiling, not {type(tiling).__name__}")
+    # A kernel may fill in the tiling field by field, so the call is looked up by the present values.
+    _issue(dst, src, gamma, epsilon, tuple(vars(tiling).values()), temp_buffer)

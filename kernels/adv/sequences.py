@@ -1,0 +1,109 @@
+"""The vector instructions that a high-level call stands for, which the timing model prices.
+
+They follow the library's routines for architecture 2201 in kind and number, without its scalar work.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from tilemu.emulator.chips import REPEAT
+from tilemu.emulator.isa.table import OPS
+from tilemu.emulator.records import Work
+from tilemu.kernels.adv.softmax_call import SoftmaxCall
+from tilemu.tiling import FRACTAL, SoftMaxTiling
+from tilemu.tiling.costs import LANES, WORD
+
+_PER_BLOCK = 8  # float32 elements
+_LONG_ROW = 192  # from here on the library takes one row a call, and below it one block of columns
+_GROUPED = _PER_BLOCK * LANES  # the first 512 of a longer row are reduced in groups of 8
+
+
+def over(steps: str, elements: int, calls: int = 1, itemsize: int = WORD) -> Iterator[Work]:
+    """`calls` calls of each instruction named in `steps`, each on this many elements."""
+    repeats = -(-elements * itemsize // REPEAT)
+    if repeats and calls:
+        for name, times in Counter(steps.split()).items():
+            yield Work(OPS[name], itemsize, repeats, times * calls)
+
+
+def in_pieces(steps: str, count: int, piece: int, itemsize: int = WORD) -> tuple[Work, ...]:
+    full, tail = divmod(count, piece)
+    return *over(steps, piece, full, itemsize), *over(steps, tail, 1, itemsize)
+
+
+def softmax(call: SoftmaxCall, tiling: SoftMaxTiling) -> tuple[Work, ...]:
+    chunks, tail = _chunk(call, tiling.split_m), _chunk(call, tiling.tail_m)
+    return *_times(chunks, tiling.range_m), *tail
+
+
+def rmsnorm(rows: int, h: int, half: bool, chunks: int) -> tuple[Work, ...]:
+    work = [
+        *over("cast mul cast" if half else "mul", rows * h),
+        *over("whole_reduce_sum", h, rows),
+        *over("whole_reduce_sum", -(-h // LANES), rows * (h > LANES)),
+        *over("muls adds ln muls exp", rows),
+        *over("muls mul", h, rows),
+        *over("cast", h, half),
+    ]
+    return _times(work, chunks) if rows else ()
+
+
+def _times(work: Iterable[Work], factor: int) -> tuple[Work, ...]:
+    return tuple(item._replace(calls=item.calls * factor) for item in work if factor)
+
+
+def _chunk(call: SoftmaxCall, rows: int) -> Iterator[Work]:
+    if not rows:
+        return
+    statistics = rows * _PER_BLOCK
+    # Half is widened into scratch and narrowed back; float NZ is gathered there and scattered back.
+    move = "cast " if call.half else "copy " if call.nz else ""
+    if call.api == "softmax_grad":
+        yield from _every_element(call, rows, f"{move * 2} mul")
+        yield from _reduce(call, rows, "add", "sum")
+        if not call.front:
+            yield from _with_statistic(call, rows, "sub")
+            yield from _every_element(call, rows, f"mul {move}")
+        return
+    yield from _every_element(call, rows, f"{move * 2} exp")
+    yield from _with_statistic(call, rows, "sub" if call.api == "softmax_flash_v2" else "sub div")
+    if call.api != "simple_softmax":
+        yield from _reduce(call, rows, "max", "max")
+        yield from _reduce(call, rows, "add", "sum")
+    if call.api == "log_softmax":
+        yield from _with_statistic(call, rows, "ln muls")
+    if call.update:
+        yield from over("max sub exp mul add", statistics)
+    if call.stat_dtype.itemsize == 2:
+        yield from over("cast", 2 * statistics, 5 if call.update else 2)
+
+
+def _every_element(call: SoftmaxCall, rows: int, steps: str) -> Iterator[Work]:
+    return over(steps, rows * FRACTAL, call.k // FRACTAL) if call.nz else over(steps, rows * call.k)
+
+
+def _with_statistic(call: SoftmaxCall, rows: int, steps: str) -> Iterator[Work]:
+    """Instructions that take one value a row, so a call covers a row or a band of columns."""
+    if call.nz or call.takes_basic_path or call.k < _LONG_ROW:
+        band = FRACTAL if call.nz else LANES if call.takes_basic_path else _PER_BLOCK
+        return over(steps, rows * band, call.k // band)
+    return over(steps, call.k, rows)
+
+
+def _reduce(call: SoftmaxCall, rows: int, fold: str, kind: str) -> Iterator[Work]:
+    """Fold each row into a few lanes, reduce those, and spread the result over a block."""
+    length, blocks = call.ori_k, f"block_reduce_{kind}"
+    if call.nz:
+        yield from over(fold, rows * FRACTAL, call.k // FRACTAL)
+        yield from over(f"{fold} {blocks} brcb", rows * _PER_BLOCK)
+    elif length < LANES:
+        yield from over(f"whole_reduce_{kind}", rows * LANES)
+    else:
+        if length >= _GROUPED and not call.takes_basic_path:
+            yield from over(blocks, _GROUPED, rows)
+            yield from over(fold, length - _GROUPED, rows)
+        else:
+            yield from over(fold, rows * LANES, max(1, (length - 1) // LANES))
+        yield from over(blocks, rows * LANES)
+        yield from over(blocks, rows * _PER_BLOCK)
+    yield from over("brcb", rows * _PER_BLOCK)

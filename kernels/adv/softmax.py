@@ -1,0 +1,198 @@
+"""The calls of the softmax family. They only bind arguments."""
+
+import math
+from dataclasses import replace
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from tilemu.emulator.core import current_core
+from tilemu.emulator.language.calls import instruction
+from tilemu.emulator.language.datatypes import KnownTypes
+from tilemu.emulator.language.local_tensor import LocalTensor
+from tilemu.emulator.language.params import ShapeInfo
+from tilemu.emulator.records import Instruction
+from tilemu.kernels.adv.softmax_call import Api, SoftmaxCall
+from tilemu.kernels.adv.softmax_record import record
+from tilemu.tiling import SoftMaxTiling
+
+
+class SoftMaxShapeInfo(NamedTuple):
+    """The padded and the original shape. If `src_m` or `src_k` is 0, both come from the src tensor."""
+
+    src_m: int = 0
+    src_k: int = 0
+    ori_src_m: int = 0
+    ori_src_k: int = 0
+
+
+class SoftmaxMode(IntEnum):
+    SOFTMAX_NORMAL = 0
+    SOFTMAX_OUTPUT_WITHOUT_BRC = 1  # the tensors with one value a row are [m, 1]
+
+
+class SoftmaxConfig(NamedTuple):
+    check_tiling: bool = True
+    src_m: int = 0  # with src_k, the original shape as constants
+    src_k: int = 0
+    mode: SoftmaxMode = SoftmaxMode.SOFTMAX_NORMAL
+
+
+Shapes = SoftMaxShapeInfo | ShapeInfo | None
+
+
+def _call(api: Api, src: LocalTensor, stats: LocalTensor, shapes: Shapes, **options: Any) -> SoftmaxCall:
+    if not isinstance(shapes, SoftMaxShapeInfo) or 0 in shapes[:2]:
+        info = shapes if isinstance(shapes, ShapeInfo) else src.get_shape_info()
+        if not (info.dims and info.original_dims):
+            raise ValueError(
+                f"adv.{api} does not know the shape of src, and the tiling does not stand in for it; "
+                "call src.set_shape_info(), or pass a SoftMaxShapeInfo"
+            )
+        (*rows, k), (*ori_rows, ori_k) = info.dims, info.original_dims
+        shapes = SoftMaxShapeInfo(math.prod(rows), k, math.prod(ori_rows), ori_k)
+    sizes = dict(zip(("m", "k", "ori_m", "ori_k"), map(int, shapes), strict=True))
+    types = {"dtype": src.dtype.dtype, "stat_dtype": stats.dtype.dtype}
+    fields: dict[str, Any] = sizes | types | options
+    return SoftmaxCall(api=api, chip=current_core().chip, **fields)
+
+
+@instruction
+def softmax(
+    dst: LocalTensor,
+    sum: LocalTensor | None,
+    max: LocalTensor | None,
+    src: LocalTensor,
+    tiling: SoftMaxTiling,
+    temp_buffer: LocalTensor | None = None,
+    reuse_source: bool = False,
+    basic_block: bool = False,
+    data_format_nz: bool = False,
+    shape_info: Shapes = None,
+) -> Instruction:
+    """dst = exp(x - max) / sum along each row. In ND, sum and max may both be None."""
+    options = {"given": tiling, "nz": data_format_nz, "basic_block": basic_block}
+    call = _call("softmax", src, sum or src, shape_info, **options)
+    if sum and max:
+        return record(call, {"dst": dst, "sum": sum, "max": max}, {"src": src}, temp_buffer)
+    if sum or max or data_format_nz:
+        raise ValueError("adv.softmax takes both sum and max, or in ND neither")
+    if not (call.trusts_tiling and tiling.reduce_k == 16):  # the statistics stay in scratch
+        call = replace(call, stat_dtype=KnownTypes.float32.dtype)
+    return record(call, {"dst": dst}, {"src": src}, temp_buffer)
+
+
+@instruction
+def log_softmax(
+    dst: LocalTensor,
+    sum: LocalTensor,
+    max: LocalTensor,
+    src: LocalTensor,
+    tiling: SoftMaxTiling,
+    temp_buffer: LocalTensor | None = None,
+    reuse_source: bool = False,
+    data_format_nz: bool = False,
+    shape_info: Shapes = None,
+) -> Instruction:
+    """The base-10 logarithm of `softmax`. As on the chip, the tiling is not used."""
+    call = _call("log_softmax", src, sum, shape_info, given=tiling, nz=data_format_nz)
+    return record(call, {"dst": dst, "sum": sum, "max": max}, {"src": src}, temp_buffer)
+
+
+@instruction
+def simple_softmax(
+    dst: LocalTensor,
+    sum: LocalTensor,
+    max: LocalTensor,
+    src: LocalTensor,
+    tiling: SoftMaxTiling,
+    temp_buffer: LocalTensor | None = None,
+    reuse_source: bool = False,
+    basic_block: bool = False,
+    data_format_nz: bool = False,
+    shape_info: Shapes = None,
+) -> Instruction:
+    """dst = exp(x - max) / sum, for a given sum and max."""
+    options = {"given": tiling, "nz": data_format_nz, "basic_block": basic_block}
+    call = _call("simple_softmax", src, sum, shape_info, **options)
+    return record(call, {"dst": dst}, {"src": src, "in_sum": sum, "in_max": max}, temp_buffer)
+
+
+@instruction
+def softmax_flash_v2(
+    dst_tensor: LocalTensor,
+    exp_sum_tensor: LocalTensor,
+    max_tensor: LocalTensor,
+    src_tensor: LocalTensor,
+    exp_max_tensor: LocalTensor | None,
+    in_exp_sum_tensor: LocalTensor | None,
+    in_max_tensor: LocalTensor | None,
+    tiling: SoftMaxTiling,
+    softmax_shape_info: Shapes = None,
+    shared_tmp_buffer: LocalTensor | None = None,
+    out_reduce_max: LocalTensor | None = None,
+    is_update: bool = False,
+    is_reuse_source: bool = False,
+    is_basic_block: bool = False,
+    is_data_format_nz: bool = False,
+    config: SoftmaxConfig | None = None,
+) -> Instruction:
+    """dst = exp(x - max), not divided. With `is_update`, max and sum go on from those of earlier columns."""
+    config = config or SoftmaxConfig()
+    narrow = config.mode == SoftmaxMode.SOFTMAX_OUTPUT_WITHOUT_BRC
+    if (narrow and is_data_format_nz) or (out_reduce_max and not narrow):
+        raise ValueError("SOFTMAX_OUTPUT_WITHOUT_BRC is for ND only, and out_reduce_max needs that mode")
+    call = _call(
+        "softmax_flash_v2",
+        src_tensor,
+        exp_sum_tensor,
+        softmax_shape_info,
+        given=tiling,
+        nz=is_data_format_nz,
+        basic_block=is_basic_block,
+        update=is_update,
+        narrow=narrow,
+        check_tiling=config.check_tiling and not out_reduce_max,
+    )
+    if config.src_m and config.src_k and not (narrow or call.nz):
+        call = replace(call, ori_k=config.src_k)
+    outputs, inputs = {"dst": dst_tensor, "sum": exp_sum_tensor, "max": max_tensor}, {"src": src_tensor}
+    if is_update:
+        if not (exp_max_tensor and in_exp_sum_tensor and in_max_tensor):
+            raise ValueError("is_update needs exp_max_tensor, in_exp_sum_tensor and in_max_tensor")
+        inputs |= {"in_sum": in_exp_sum_tensor, "in_max": in_max_tensor}
+        outputs |= {"exp_max": exp_max_tensor} | ({"reduce_max": out_reduce_max} if out_reduce_max else {})
+    return record(call, outputs, inputs, shared_tmp_buffer)
+
+
+@instruction
+def softmax_grad(
+    dst: LocalTensor,
+    grad: LocalTensor,
+    src: LocalTensor,
+    tiling: SoftMaxTiling,
+    temp_buffer: LocalTensor | None = None,
+    is_front: bool = False,
+    reuse_source: bool = False,
+    data_format_nz: bool = False,
+    shape_info: Shapes = None,
+) -> Instruction:
+    """dst = (grad - s) * src, where s is a row's sum of grad * src. With `is_front`, dst = s."""
+    call = _call("softmax_grad", src, src, shape_info, given=tiling, nz=data_format_nz, front=is_front)
+    return record(call, {"dst": dst}, {"src": src, "grad": grad}, temp_buffer)
+
+
+@instruction
+def softmax_grad_front(
+    dst: LocalTensor,
+    grad: LocalTensor,
+    src: LocalTensor,
+    tiling: SoftMaxTiling,
+    temp_buffer: LocalTensor | None = None,
+    basic_block: bool = False,
+    data_format_nz: bool = False,
+    shape_info: Shapes = None,
+) -> Instruction:
+    """Each row's sum of grad * src, repeated over a block."""
+    options = {"given": tiling, "nz": data_format_nz, "basic_block": basic_block, "front": True}
+    call = _call("softmax_grad", src, src, shape_info, **options)
+    return record(call, {"dst": dst}, {"src": src, "grad": grad}, temp_buffer)

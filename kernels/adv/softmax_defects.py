@@ -1,0 +1,92 @@
+"""Calls that the vendor's softmax library is known to miscompute, as read from asc-devkit 82b89a1."""
+
+from collections.abc import Iterator
+
+from tilemu.kernels.adv.softmax_call import SoftmaxCall
+from tilemu.tiling import FRACTAL, SoftMaxTiling, TilingError, kernel_softmax_tiling
+
+_MAX_REPEATS = 255
+_LONGEST_ROW = 512 + 64 * (_MAX_REPEATS + 1) - 1  # the first 512 apart, then 64 a repeat
+_SHORT_REPEAT_COUNTS = {2201}  # architectures whose ND reductions count repeats in 8 bits
+
+
+def find(call: SoftmaxCall, tiling: SoftMaxTiling, tmp_bytes: int) -> Iterator[tuple[str, str]]:
+    """What the real library would do wrong, and how to avoid it. `tiling` is the one that tilemu walks."""
+    if call.nz and call.api == "softmax" and call.trusts_tiling and call.ori_m < call.m and call.k > FRACTAL:
+        yield (
+            f"takes the tiling's {call.ori_m} rows for the height of an NZ column block, which is {call.m}",
+            "Make the tiling for the padded shape, or pass SoftmaxTiling().",
+        )
+    if not call.chip.softmax_in_chunks:
+        yield from _all_rows_at_once(call, tmp_bytes)
+        return
+    if call.trusts_tiling and (used := tiling.split_m * call.row_scratch()) > tmp_bytes:
+        yield (
+            f"trusts the tiling's {tiling.split_m} rows a chunk, and writes {used} bytes of scratch "
+            f"where there are {tmp_bytes}",
+            "Make the tiling for this scratch and layout, or pass SoftmaxTiling().",
+        )
+    if call.nz:
+        yield from _nz(call, tmp_bytes)
+    elif call.takes_basic_path:
+        yield from _basic_block(call, tiling)
+    elif call.chip.arch in _SHORT_REPEAT_COUNTS and call.api not in ("simple_softmax", "softmax_grad"):
+        yield from _nd_reductions(call, tiling)
+
+
+def _all_rows_at_once(call: SoftmaxCall, tmp_bytes: int) -> Iterator[tuple[str, str]]:
+    if call.nz and call.api in ("softmax", "log_softmax") and call.ori_m > call.m // 8 * 8:
+        yield f"writes NZ sum and max for only {call.m // 8 * 8} of {call.ori_m} rows", "Pad the rows to 16."
+    if not call.trusts_tiling:
+        try:
+            call.own_tiling(tmp_bytes)
+        except TilingError:
+            yield (
+                f"works out a tiling that it does not need, and asserts because {tmp_bytes} bytes hold no chunk",
+                "Pass a tiling made for this shape, or more scratch.",
+            )
+
+
+def _nz(call: SoftmaxCall, tmp_bytes: int) -> Iterator[tuple[str, str]]:
+    if call.k - call.ori_k >= FRACTAL and call.api not in ("simple_softmax", "softmax_grad"):
+        yield (
+            f"masks only within the last NZ column block, so some of the {call.k - call.ori_k} padding "
+            "columns enter max and sum",
+            f"Pad the row only to the next multiple of {FRACTAL}.",
+        )
+    if call.api != "log_softmax":
+        return
+    if not call.half:
+        yield "computes no softmax for float in NZ: it takes log10 of what dst held", "Use ND, or half data."
+        return
+    try:  # The library passes its NZ flag in the basic-block slot.
+        real = kernel_softmax_tiling((call.m, call.k), call.dtype, tmp_bytes, "ND", call.ori_m, basic_block=True)
+    except TilingError as error:
+        yield "tiles NZ by its ND rule, which finds no chunk here", f"By that rule, {error}"
+    else:
+        if real.tail_m:
+            yield (
+                f"walks chunks of {real.split_m} rows, and gets the tail of {real.tail_m} wrong",
+                "Use ND, or choose the rows and the scratch so that there is no tail.",
+            )
+
+
+def _basic_block(call: SoftmaxCall, tiling: SoftMaxTiling) -> Iterator[tuple[str, str]]:
+    cure = "Turn the basic-block flag off."
+    if call.ori_k < call.k and call.api != "simple_softmax":
+        yield f"reduces all {call.k} columns of a basic block, not the original {call.ori_k}", cure
+    if tiling.range_m * tiling.split_m < call.ori_m and call.api != "softmax_grad" and not call.narrow:
+        yield f"skips the tail of {tiling.tail_m} rows after its basic blocks of {tiling.split_m}", cure
+
+
+def _nd_reductions(call: SoftmaxCall, tiling: SoftMaxTiling) -> Iterator[tuple[str, str]]:
+    if call.ori_k > _LONGEST_ROW:
+        yield (
+            f"leaves columns out of max and sum in rows longer than {_LONGEST_ROW}",
+            "Walk the row in shorter pieces with softmax_flash_v2.",
+        )
+    if tiling.split_m > _MAX_REPEATS and 128 <= call.ori_k < 512:
+        yield (
+            f"leaves rows out of max and sum in a chunk of {tiling.split_m}",
+            f"Pass at most {_MAX_REPEATS} rows, or a tiling with smaller chunks.",
+        )
