@@ -12,6 +12,7 @@ import numpy as np
 
 Namespace: TypeAlias = Any
 Tile: TypeAlias = Any
+Axis: TypeAlias = int | tuple[int, ...]
 
 # Minimax fits of (f(x) - x) / x**3 as a polynomial in x**2, lowest power first.
 _ATAN = (
@@ -81,30 +82,32 @@ def atan(xp: Namespace, x: Tile) -> Tile:
     return xp.copysign(xp.where(steep, math.pi / 2 - angle, angle), x)
 
 
-def row_max(xp: Namespace, x: Tile) -> Tile:
-    return xp.max(x, axis=-1, keepdims=True)
+def row_max(xp: Namespace, x: Tile, axis: Axis = -1) -> Tile:
+    return xp.max(x, axis=axis, keepdims=True)
 
 
-def row_sum(xp: Namespace, x: Tile) -> Tile:
-    return xp.sum(x, axis=-1, keepdims=True)
+def row_sum(xp: Namespace, x: Tile, axis: Axis = -1) -> Tile:
+    return xp.sum(x, axis=axis, keepdims=True)
 
 
-def exponentials(xp: Namespace, x: Tile) -> tuple[Tile, Tile, Tile]:
+def exponentials(xp: Namespace, x: Tile, axis: Axis = -1) -> tuple[Tile, Tile, Tile]:
     """exp(x - max), and each row's max and sum of these."""
-    top = row_max(xp, x)
+    top = row_max(xp, x, axis)
     values = xp.exp(x - top)
-    return values, top, row_sum(xp, values)
+    return values, top, row_sum(xp, values, axis)
 
 
-def running_exponentials(xp: Namespace, x: Tile, top: Tile, total: Tile) -> tuple[Tile, Tile, Tile, Tile]:
+def running_exponentials(
+    xp: Namespace, x: Tile, top: Tile, total: Tile, axis: Axis = -1
+) -> tuple[Tile, Tile, Tile, Tile]:
     """`exponentials` for one more piece of rows whose max and sum so far are `top` and `total`.
 
     The fourth result is the factor that moved the old sum to the new max. The sum keeps its dtype.
     """
-    new_top = xp.maximum(top, row_max(xp, x))
+    new_top = xp.maximum(top, row_max(xp, x, axis))
     values = xp.exp(x - new_top)
     rescale = xp.exp(xp.astype(top, total.dtype) - new_top)
-    return values, new_top, total * rescale + row_sum(xp, values), rescale
+    return values, new_top, total * rescale + row_sum(xp, values, axis), rescale
 
 
 def softmax(xp: Namespace, x: Tile, top: Tile = None, total: Tile = None) -> Tile:

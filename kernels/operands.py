@@ -1,0 +1,58 @@
+"""Callers' arrays on their way into an operator, and results on their way back."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from tilemu.emulator.arrays import as_numpy, is_torch
+from tilemu.emulator.dtypes import BFLOAT16, Array, DType
+from tilemu.kernels.plan import check_size
+
+
+def is_jax(value: object) -> bool:
+    jax = sys.modules.get("jax")
+    return jax is not None and isinstance(value, jax.Array)
+
+
+def is_tracer(value: object) -> bool:
+    return is_jax(value) and isinstance(value, sys.modules["jax"].core.Tracer)
+
+
+def operand(value: Any) -> Array:
+    """Anything but a JAX array, as a NumPy array in native byte order. Only a swap of bytes copies it."""
+    if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
+        raise TypeError("a masked array would lose its mask; pass x.filled(value)")
+    if isinstance(value, range):
+        check_size((len(value),))
+    x = as_numpy(value)
+    if x.dtype.kind not in "biufc" and x.dtype != BFLOAT16:
+        raise TypeError(f"expected an array of numbers, not {type(value).__name__} of dtype {x.dtype}")
+    if x.dtype.isnative:
+        return x
+    check_size(x.shape)
+    return x.astype(x.dtype.newbyteorder("="))
+
+
+def destination(out: Any, dtype: DType) -> Array:
+    """`out` as a NumPy array that can take results of this dtype."""
+    if not (isinstance(out, np.ndarray) or is_torch(out)):
+        raise TypeError(f"out must be a NumPy array or a torch tensor, not {type(out).__name__}")
+    target = as_numpy(out)
+    repeats = any(n > 1 and not stride for n, stride in zip(target.shape, target.strides, strict=True))
+    if (repeats and target.size) or not target.flags.writeable or (is_torch(out) and (out.is_conj() or out.is_neg())):
+        raise ValueError("out is read-only, or a view that cannot be written")
+    kind = "f" if target.dtype == BFLOAT16 else target.dtype.kind
+    if kind not in ("c" if dtype.kind == "c" else "fc") and target.dtype != dtype:
+        raise TypeError(f"out has dtype {target.dtype}, which cannot hold {dtype} results")
+    return target
+
+
+def like(given: Any, result: Array) -> Any:
+    """The result as the kind of array that was given, without a copy."""
+    if not is_torch(given):
+        return result
+    torch = sys.modules["torch"]
+    if result.dtype == BFLOAT16:
+        return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(result)

@@ -1,0 +1,114 @@
+"""An operator as a JAX function of whole arrays.
+
+A tile function takes tiles of any size and never looks across them, so one call on the whole array is the
+batch of all its tiles. That needs no padding for tails, keeps a sharding, and serves every plan.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tilemu.emulator.dtypes import BFLOAT16
+from tilemu.kernels.definitions import FLOAT32
+from tilemu.kernels.problem import Problem
+from tilemu.kernels.tile_functions import LOWEST, Tile, exponentials, row_max, row_sum, running_exponentials
+from tilemu.kernels.xla_math import EXACT, PLAIN, keep_subnormals
+from tilemu.tiling import FRACTAL
+
+_BLOCK = 1 << 20  # elements that a loop takes at a time
+_FUSED_ROWS = 4096  # with fewer rows, XLA's CPU library does not take a whole log_softmax
+
+
+def forward(problem: Problem, *inputs: Tile, looped: bool = False) -> Tile:
+    """The tile function over all tiles. `looped` allows a loop, which only pays on a single CPU device."""
+    op, x = problem.op, inputs[0]
+    if op.user:
+        return formula(problem, *inputs)
+    if not op.rows:
+        # Attributes are applied in float64.
+        with jax.enable_x64(True) if op.attributes else nullcontext():
+            y = op.on_tile(EXACT, problem.out_dtype, x)
+        return keep_subnormals(x, y) if op.identity_near_zero and x.dtype in (FLOAT32, BFLOAT16) else y
+    if problem.row_axes is None:
+        flat = problem.rows_last(jnp, x)
+        return problem.restore(jnp, _rows(problem, flat, (flat.ndim - 1,), looped))
+    return (_in_nz if problem.nz_rows else _rows)(problem, x, problem.row_axes, looped)
+
+
+def formula(problem: Problem, *inputs: Tile) -> Tile:
+    """The same function in a form that JAX differentiates well."""
+    op, arrays = problem.op, [problem.rows_last(jnp, x) for x in inputs]
+    function: Callable[..., Tile] = partial(op.by_formula, PLAIN)
+    if op.user:
+        # It sees as many axes as it was checked with.
+        missing = max(0, 1 + op.rows - arrays[0].ndim)
+        arrays = [x[(None,) * missing] for x in arrays]
+        for _ in range(arrays[0].ndim - 1 - op.rows):
+            function = jax.vmap(function)
+    else:
+        arrays = [x.astype(FLOAT32) if problem.out_dtype.itemsize <= 4 else x for x in arrays]
+    return problem.restore(jnp, function(*arrays).astype(problem.out_dtype))
+
+
+def _in_nz(problem: Problem, z: Tile, axes: tuple[int, ...], looped: bool) -> Tile:
+    assert problem.nd_shape is not None
+    (m, k), (count, rows, _) = problem.nd_shape[-2:], z.shape[-3:]
+    columns, padded = jnp.arange(count * FRACTAL).reshape(count, 1, FRACTAL) < k, k % FRACTAL > 0
+    y = _rows(problem, jnp.where(columns, z.astype(problem.out_dtype), -np.inf) if padded else z, axes, looped)
+    return jnp.where(columns & (jnp.arange(rows)[:, None] < m), y, 0) if padded or m < rows else y
+
+
+def _rows(problem: Problem, x: Tile, axes: tuple[int, ...], looped: bool) -> Tile:
+    # Of these types XLA would keep two float32 copies, each as long as the whole array.
+    if not looped or x.dtype in (FLOAT32, BFLOAT16) or x.size <= 2 * _BLOCK:
+        return _softmax(problem, x, axes)
+    if x.dtype == np.float16 and len(axes) == 1 and x.shape[axes[0]] > 2 * _BLOCK:
+        return problem.op.on_tile(EXACT, problem.out_dtype, x, *_running_statistics(x, axes[0]))
+    if (cut := blocks(x.shape, axes, _BLOCK)) is None:
+        return _softmax(problem, x, axes)
+    axis, length = cut
+
+    def step(index: Tile, y: Tile) -> Tile:
+        start = index * length  # JAX moves the last block back until it fits, so no tail is left
+        block = _softmax(problem, lax.dynamic_slice_in_dim(x, start, length, axis), axes)
+        return lax.dynamic_update_slice_in_dim(y, block, start, axis)
+
+    return lax.fori_loop(0, -(-x.shape[axis] // length), step, lax.empty(x.shape, problem.out_dtype))  # type: ignore[no-untyped-call]
+
+
+def blocks(shape: tuple[int, ...], whole_axes: tuple[int, ...], size: int) -> tuple[int, int] | None:
+    """The axis to cut, and the length along it, for nearly equal blocks of about `size` elements."""
+    axis = max(set(range(len(shape))) - set(whole_axes), key=shape.__getitem__, default=None)
+    return None if axis is None else (axis, -(-shape[axis] // -(-math.prod(shape) // size)))
+
+
+def _running_statistics(x: Tile, axis: int) -> tuple[Tile, Tile]:
+    length = -(-x.shape[axis] * _BLOCK // x.size)
+    count, rest = divmod(x.shape[axis], length)
+
+    def take_in(start: Tile, length: int, top: Tile, total: Tile) -> tuple[Tile, Tile]:
+        piece = lax.dynamic_slice_in_dim(x, start, length, axis).astype(FLOAT32)
+        return running_exponentials(jnp, piece, top, total, axis)[1:3]
+
+    zeros = jnp.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), FLOAT32)
+    found = lax.fori_loop(0, count, lambda i, so_far: take_in(i * length, length, *so_far), (zeros + LOWEST, zeros))
+    return take_in(count * length, rest, *found) if rest else found
+
+
+def _softmax(problem: Problem, x: Tile, axes: tuple[int, ...]) -> Tile:
+    """Either softmax. XLA's CPU library runs one in a single pass, if it knows every step."""
+    op, out_dtype, wide = problem.op, problem.out_dtype, x.astype(FLOAT32)
+    _, top, total = exponentials(jnp, wide, axes)
+    subnormal_results = op.name == "softmax" and out_dtype != np.float16
+    if not subnormal_results and (x.dtype != BFLOAT16 or top.size >= _FUSED_ROWS):
+        return op.on_tile(jnp, out_dtype, x, top, total)
+    if x.dtype == BFLOAT16:  # three passes over x are quicker than one float32 copy of it
+        top = row_max(jnp, x, axes).astype(FLOAT32)
+        total = row_sum(jnp, jnp.exp(wide - top), axes)
+    return op.on_tile(EXACT, out_dtype, x, *lax.optimization_barrier((top, total)))  # type: ignore[no-untyped-call]

@@ -1,0 +1,145 @@
+"""`jax.numpy` as the tile functions need it: right on subnormals, and fast on a CPU.
+
+XLA's CPU code reads and writes float32 subnormals as zero, so they are made and taken apart with
+integer operations here. Its own exp, log and bfloat16 casts also keep a loop from using wide vectors.
+None of this is work that the chip would do.
+"""
+
+import math
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from tilemu.emulator.dtypes import BFLOAT16
+from tilemu.kernels.tile_functions import polynomial
+
+Array = jax.Array
+
+_ONE = 1 << 23  # one step of the exponent field; also the bits of the smallest normal number
+_SHIFT = 149  # the bits of a subnormal, read as an integer, are its value times 2**149
+_INFINITY = 0x7F800000
+_MAGNITUDE = 0x7FFFFFFF
+_SQRT_HALF = 0x3F3504F3
+_LN2_HIGH = 0.693359375  # so few bits that its product with an exponent is exact
+_LN2_LOW = math.log(2) - _LN2_HIGH
+# Minimax fits of (exp(x) - 1 - x) / x**2 and (log(1 + x) - x) / x**2, lowest power first.
+_EXP = (0.49999994, 0.1666652, 0.041668396, 0.008368797, 0.0013814433)
+_LOG = (-0.4999999, 0.3333395, -0.25001755, 0.19962072, -0.16570507, 0.14917976, -0.14307527, 0.087348446)
+
+
+def _bits(x: Array) -> Array:
+    return lax.bitcast_convert_type(x, np.int32)
+
+
+def _float(bits: Array) -> Array:
+    return lax.bitcast_convert_type(bits, np.float32)
+
+
+def _rounded(x: Array) -> Array:
+    """The integer nearest to `x`, for 0 <= x <= 2**23."""
+    return _bits(x + float(_ONE)) - int(np.float32(_ONE).view(np.int32))
+
+
+def _is_subnormal(magnitude: Array) -> Array:
+    return magnitude < _ONE
+
+
+def exp(x: Array) -> Array:
+    if x.dtype != np.float32:
+        return jnp.exp(x)
+    clamped = jnp.where(x < -104.5, -104.5, x)
+    n = jnp.rint(clamped * math.log2(math.e))
+    rest = clamped - n * _LN2_HIGH - n * _LN2_LOW
+    fraction = 1 + (rest + rest * rest * polynomial(rest, _EXP))
+    bits = _bits(fraction) + (_bits(n + 1.5 * _ONE) << 23)
+    bits = jnp.where(bits < _ONE, _rounded(_float(bits + _SHIFT * _ONE)), bits)
+    return jnp.where(x <= 88.72283, _float(bits), x + np.inf)
+
+
+def log(x: Array) -> Array:
+    if x.dtype != np.float32:
+        return jnp.log(x)
+    given = _bits(x)
+    bits = jnp.where(_is_subnormal(given), _bits(given.astype(np.float32)) - _SHIFT * _ONE, given)
+    exponent = (bits - _SQRT_HALF) >> 23
+    rest = _float(bits - (exponent << 23)) - 1
+    n = exponent.astype(np.float32)
+    value = rest + (rest * rest * polynomial(rest, _LOG) + n * _LN2_LOW) + n * _LN2_HIGH
+    # The zeros are told apart, or the compiler makes one float comparison of them, and that flushes.
+    negative = jnp.where(given == -_MAGNITUDE - 1, -np.inf, np.nan)
+    edge = jnp.where(given < 0, negative, jnp.where(given == 0, -np.inf, x))
+    return jnp.where((given > 0) & (given < _INFINITY), value, edge)
+
+
+def divide(x: Array, y: Array) -> Array:
+    """For 0 <= x <= y, as in a softmax."""
+    tiny = x < y * 2.0**-126
+    bits = _bits(x)
+    scaled = jnp.where(_is_subnormal(bits), bits.astype(np.float32), _float(bits + _SHIFT * _ONE))
+    quotient = jnp.where(tiny, scaled, x) / y
+    return jnp.where(tiny, _float(_rounded(quotient)), quotient)
+
+
+def multiply(x: Array, factor: float) -> Array:
+    """A float64 product that is rounded before anything is added to it, for an `x` that fits float32."""
+    fraction, exponent = math.frexp(factor)
+    if not math.isfinite(factor) or (high := math.ldexp(int(fraction * 2**24), exponent - 24)) == factor:
+        return x * factor
+    # Both products are exact, so fusing one of them with the sum changes nothing.
+    return x * high + x * (factor - high)
+
+
+def astype(x: Array, dtype: Any) -> Array:
+    cast = _CASTS.get((np.dtype(x.dtype).name, np.dtype(dtype).name))
+    return cast(x) if cast else x.astype(dtype)
+
+
+def _from_bfloat16(x: Array) -> Array:
+    return _float(lax.bitcast_convert_type(x, np.uint16).astype(np.int32) << 16)
+
+
+def _to_bfloat16(x: Array) -> Array:
+    bits = _bits(x)
+    nearest = jnp.where(jnp.isnan(x), 0x7FC0, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16)
+    return lax.bitcast_convert_type(nearest.astype(np.uint16), BFLOAT16)
+
+
+def _to_float64(x: Array) -> Array:
+    magnitude = _bits(x) & _MAGNITUDE
+    small = magnitude.astype(np.float64) * 2.0**-_SHIFT
+    return jnp.where(_is_subnormal(magnitude), jnp.where(_bits(x) < 0, -small, small), x.astype(np.float64))
+
+
+def _from_float64(x: Array) -> Array:
+    small = _float(jnp.rint(jnp.abs(x) * 2.0**_SHIFT).astype(np.int32))
+    narrow = x.astype(np.float32)
+    return jnp.where(jnp.abs(x) < 2.0**-126, jnp.copysign(small, narrow), narrow)
+
+
+_CASTS = {
+    ("bfloat16", "float32"): _from_bfloat16,
+    ("float32", "bfloat16"): _to_bfloat16,
+    ("float32", "float64"): _to_float64,
+    ("float64", "float32"): _from_float64,
+}
+
+
+def _constant_max(x: Array, **options: Any) -> Array:
+    # A softmax does not depend on the max it subtracts; its derivative would only add rounding noise.
+    return jnp.max(lax.stop_gradient(x), **options)
+
+
+PLAIN = SimpleNamespace(**vars(jnp) | {"max": _constant_max})
+EXACT = SimpleNamespace(**vars(PLAIN) | {f.__name__: f for f in (exp, log, divide, multiply, astype)})
+
+
+def keep_subnormals(x: Array, y: Array) -> Array:
+    """`y`, the value of a function that is the identity near zero, or `x` itself where that is tiny."""
+    bits = f"int{8 * x.dtype.itemsize}"
+    given, value = lax.bitcast_convert_type(x, bits), lax.bitcast_convert_type(y, bits)
+    tiny = given & np.iinfo(bits).max < np.array(2.0**-64, x.dtype).view(bits)
+    return lax.bitcast_convert_type(jnp.where(tiny, given, value), x.dtype)
