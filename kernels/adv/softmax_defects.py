@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from tilemu.kernels.adv.softmax_call import SoftmaxCall
 from tilemu.tiling import FRACTAL, SoftMaxTiling, TilingError, kernel_softmax_tiling
 
-_MAX_REPEATS = 255
-_LONGEST_ROW = 512 + 64 * (_MAX_REPEATS + 1) - 1  # the first 512 apart, then 64 a repeat
+_LONGEST_ROW = 512 + 64 * 256 - 1  # the first 512 apart, then 64 a repeat
 _SHORT_REPEAT_COUNTS = {2201}  # architectures whose ND reductions count repeats in 8 bits
 
 
@@ -31,7 +30,7 @@ def find(call: SoftmaxCall, tiling: SoftMaxTiling, tmp_bytes: int) -> Iterator[t
     elif call.takes_basic_path:
         yield from _basic_block(call, tiling)
     elif call.chip.arch in _SHORT_REPEAT_COUNTS and call.api not in ("simple_softmax", "softmax_grad"):
-        yield from _nd_reductions(call, tiling)
+        yield from _nd_reductions(call)
 
 
 def _all_rows_at_once(call: SoftmaxCall, tmp_bytes: int) -> Iterator[tuple[str, str]]:
@@ -79,14 +78,10 @@ def _basic_block(call: SoftmaxCall, tiling: SoftMaxTiling) -> Iterator[tuple[str
         yield f"skips the tail of {tiling.tail_m} rows after its basic blocks of {tiling.split_m}", cure
 
 
-def _nd_reductions(call: SoftmaxCall, tiling: SoftMaxTiling) -> Iterator[tuple[str, str]]:
+def _nd_reductions(call: SoftmaxCall) -> Iterator[tuple[str, str]]:
+    """The same count also drops rows from a chunk of over 255, but no such chunk fits the UB."""
     if call.ori_k > _LONGEST_ROW:
         yield (
             f"leaves columns out of max and sum in rows longer than {_LONGEST_ROW}",
             "Walk the row in shorter pieces with softmax_flash_v2.",
-        )
-    if tiling.split_m > _MAX_REPEATS and 128 <= call.ori_k < 512:
-        yield (
-            f"leaves rows out of max and sum in a chunk of {tiling.split_m}",
-            f"Pass at most {_MAX_REPEATS} rows, or a tiling with smaller chunks.",
         )

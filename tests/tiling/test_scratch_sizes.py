@@ -55,7 +55,5 @@ def test_rmsnorm_takes_as_many_rows_as_fit(m, h, copies, tmp):
         return
     result = tiling.rmsnorm_tiling((1, m, h), dtype, tmp, ori_h=h - 1)
     assert result.main_bs_length == fitting[-1]
-    assert (
-        result.loop_round * result.main_bsh_length == result.input_tail_pos == m * h - result.tail_bsh_length
-    )
+    assert result.loop_round * result.main_bsh_length == result.input_tail_pos == m * h - result.tail_bsh_length
     assert result.reciprocal_of_h_length == 1 / (h - 1)

@@ -38,9 +38,7 @@ def test_host_and_kernel_differ():
 def test_kernel_rules_of_grad_and_flash():
     assert tiling.kernel_softmax_grad_tiling((7, 16), "float", 4 * 88 * 6, front=True).split_m == 6
     assert tiling.kernel_softmax_grad_tiling((7, 16), "float", 4 * 88 * 6, "NZ", front=True).split_m == 5
-    assert (
-        tiling.kernel_softmax_grad_tiling((40, 64), "float", 14000, front=True, basic_block=True).split_m == 8
-    )
+    assert tiling.kernel_softmax_grad_tiling((40, 64), "float", 14000, front=True, basic_block=True).split_m == 8
     assert tiling.kernel_softmax_flash_v2_tiling((16, 16), "half", 4 * 64 * 3, "NZ").split_m == 3
     # Only the host adds 64 to a basic-block row of 1024.
     arguments = ((8, 1024), "float", 4 * 72 * 8)

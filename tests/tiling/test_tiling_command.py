@@ -82,9 +82,7 @@ def test_json(run, line, expected):
 
 
 def test_default_scratch_is_useful_and_enough(run):
-    small, large, long = (
-        json.loads(run(f"softmax {shape} --json")) for shape in ("8x64", "512x512", "1x30000")
-    )
+    small, large, long = (json.loads(run(f"softmax {shape} --json")) for shape in ("8x64", "512x512", "1x30000"))
     assert (small["tmp_bytes"], large["tmp_bytes"]) == (small["max_tmp"], 48 * 1024)
     assert long["tmp_bytes"] == long["min_tmp"]
 
