@@ -12,6 +12,8 @@ _HOMES = {
     "Run": "emulator.run",
     **dict.fromkeys(["Fault", "KernelError", "KernelWarning"], "emulator.faults"),
     "dispatch": "kernels.dispatch",
+    "explore": "explorer",
+    "plot": "plot",
     **dict.fromkeys(["asinh", "atan", "exp", "log", "log_softmax", "softmax", "tiled"], "kernels.operators"),
 }
 __all__ = sorted(_HOMES)

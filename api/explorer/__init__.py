@@ -1,0 +1,103 @@
+"""Try every tiling in a space, and rank them by predicted time."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from typing import Any
+
+from tilemu.emulator.chips import CHIPS, Chip, find_chip
+from tilemu.emulator.dtypes import as_dtype
+from tilemu.emulator.language.jit import Kernel
+from tilemu.emulator.settings import current_settings
+from tilemu.explorer.kernel_subject import KernelSubject
+from tilemu.explorer.operator_subject import KNOBS, OperatorSubject
+from tilemu.explorer.space import MAX_POINTS, Space
+from tilemu.explorer.subject import Subject
+from tilemu.explorer.table import Row, Sweep
+from tilemu.explorer.workers import try_all
+from tilemu.kernels import operators
+from tilemu.kernels.definitions import BUILT_IN, built_in
+from tilemu.tiling.sizes import Shape, dimensions
+
+__all__ = ["MAX_POINTS", "Row", "Sweep", "explore"]
+
+
+def explore(
+    launch: Callable[..., Any] | str,
+    space: Mapping[str, Any] | None = None,
+    *,
+    shape: Shape | None = None,
+    dtype: object = None,
+    soc: str | Chip | None = None,
+    l2: str = "cold",
+    compute: bool | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Sweep:
+    """Rank every combination of the values in `space` by its predicted time on the chip.
+
+    launch    A function that launches kernels when called as `launch(**point)`. Or a built-in operator, by name
+              or as the function, with `shape` and `dtype`.
+    space     The values of each parameter. An operator has tile, cores, buffers, scratch and layout, and a default.
+    l2        "warm" starts each launch with its arguments in L2.
+    compute   Whether `launch` runs with data; by default only where it needs to. Its arrays are left as they were.
+    executor  Any `concurrent.futures` executor, to spread the points over processes or a cluster.
+
+    An illegal tiling stays in the result with its fault. After Ctrl-C the result has the rows so far.
+    """
+    if not isinstance(space, Mapping | None):
+        raise TypeError(f"space must be a dict such as {{'tile': [8, 16]}}, not {space!r}; a shape goes in shape=")
+    if not (executor is None or isinstance(executor, Executor)):
+        raise TypeError(f"executor must be a concurrent.futures executor (Dask: client.get_executor()), not {executor}")
+    common = _conditions(soc, l2)
+    subject: Subject
+    parameters: Iterable[str]
+    if op := _operator_name(launch):
+        if shape is None or dtype is None:
+            raise TypeError(f"exploring {op} needs shape= and dtype=")
+        sizes, kind = dimensions(shape, 1), as_dtype(dtype)
+        name = f"{op} of {' x '.join(map(str, sizes or (1,)))} {kind}"
+        subject = OperatorSubject(name=name, op=op, shape=sizes, dtype=kind, **common)
+        points, parameters = subject.space(space or {}), KNOBS
+    else:
+        if shape is not None or dtype is not None:
+            raise TypeError("shape and dtype are for a built-in operator; a launch function brings its own arrays")
+        points = Space(space or {})
+        function, parameters = _checked(launch, points), points.axes
+        subject = KernelSubject(name=_name(function), launch=function, compute=compute, **common)
+    return Sweep.ranked(subject, parameters, try_all(subject, points, executor, progress), len(points))
+
+
+def _conditions(soc: str | Chip | None, l2: str) -> dict[str, Any]:
+    settings = current_settings()
+    chip = settings.chip if soc is None else find_chip(soc)
+    if chip.clock_mhz is None:
+        timed = ", ".join(chip.name for chip in CHIPS if chip.clock_mhz)
+        raise ValueError(f"{chip.name} has no timing model to rank tilings by; choose from {timed}")
+    if (state := str(l2).lower()) not in ("cold", "warm"):
+        raise ValueError(f"l2 must be 'cold' or 'warm', not {l2!r}")
+    return {"chip": chip, "l2": state, "budget": settings.budget}
+
+
+def _operator_name(launch: object) -> str | None:
+    if isinstance(launch, str):
+        return built_in(launch.replace("-", "_")).name
+    return next((name for name in BUILT_IN if launch is getattr(operators, name)), None)
+
+
+def _checked(launch: object, space: Space) -> Callable[..., Any]:
+    if isinstance(launch, Kernel) or not callable(launch):
+        example = "lambda cores, tile: kernel[cores](x, y, tile)"
+        raise TypeError(f"explore takes an operator, or a function that launches a kernel such as {example}")
+    try:
+        inspect.signature(launch, follow_wrapped=False).bind(**space.axes)
+    except TypeError as error:
+        raise TypeError(f"the space does not fit the parameters of {_name(launch)}: {error}") from None
+    return launch
+
+
+def _name(launch: object) -> str:
+    if isinstance(launch, functools.partial):
+        return _name(launch.func)
+    return str(getattr(launch, "__name__", type(launch).__name__)).replace("<lambda>", "launch")

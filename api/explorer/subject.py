@@ -1,0 +1,61 @@
+"""What the explorer needs of the thing that it explores, and what it learns of each point."""
+
+import traceback
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from tilemu.emulator.chips import Chip
+from tilemu.emulator.faults import Fault, KernelError
+from tilemu.emulator.run import Run
+from tilemu.emulator.settings import Settings
+from tilemu.explorer.space import Point
+
+# These make one point illegal. Anything else is a bug that every point would meet, and stops the sweep.
+REFUSALS = (KernelError, ValueError, ArithmeticError, AssertionError)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Outcome:
+    point: Point
+    task_us: float | None = None
+    ub_bytes: int | None = None
+    padding_waste: float | None = None
+    bottleneck: str | None = None
+    fault: Fault | None = None  # the first error
+    warnings: tuple[Fault, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject(ABC):
+    name: str
+    chip: Chip
+    l2: str
+    budget: int
+
+    @property
+    def settings(self) -> Settings:
+        """Unseen by any capture, and the same in every thread and process."""
+        return Settings(soc=self.chip, compute=False, budget=self.budget, quiet=True)
+
+    @abstractmethod
+    def predict(self, point: Point) -> Outcome: ...
+
+    @abstractmethod
+    def runs(self, point: Point) -> list[Run]:
+        """The launches of a point, in full, up to the first error."""
+
+
+def fault_of(error: Exception) -> Fault:
+    if isinstance(error, KernelError):
+        return error.fault
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return Fault(
+        kind=type(error).__name__,
+        severity="error",
+        core=0,
+        filename=frame.filename,
+        lineno=frame.lineno or 0,
+        summary=str(error),
+        source=frame.line or "",
+        cure="",
+    )

@@ -1,0 +1,79 @@
+"""Trying every point, here or on an executor, with a progress bar, until the end or Ctrl-C."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, as_completed
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import cloudpickle
+from tqdm import tqdm
+
+from tilemu import compat
+from tilemu.explorer.space import Point, Space
+from tilemu.explorer.subject import Outcome, Subject
+
+_BATCHES = 200  # enough to keep many workers busy and the bar moving
+_LONGEST_BATCH = 200  # points; a batch that has begun runs on after Ctrl-C
+
+
+def try_all(subject: Subject, space: Space, executor: Executor | None, progress: bool) -> list[Outcome]:
+    """The outcomes in the order of the space. There are fewer than points only after Ctrl-C."""
+    with tqdm(total=len(space), unit="tiling", delay=1, leave=False, disable=not progress) as bar:
+        if executor is None:
+            return _Task(subject)(space, bar.update)
+        return _spread(_Task(subject), space, executor, bar.update)
+
+
+class _Task:
+    """Travels by cloudpickle, which unlike a process pool's own pickle takes lambdas and notebook kernels."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+
+    def __call__(self, points: Iterable[Point], advance: Callable[[], object] = int) -> list[Outcome]:
+        outcomes = []
+        with suppress(KeyboardInterrupt):
+            for point in points:
+                outcomes.append(self.subject.predict(point))
+                advance()
+        return outcomes
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return bytes(cloudpickle.dumps(self.subject))
+
+    def __reduce__(self) -> Any:
+        return _unpickle, (self._pickled, "asc" in sys.modules)
+
+
+def _unpickle(subject: bytes, imports_asc: bool) -> _Task:
+    if imports_asc:
+        compat.install()
+    return _Task(cloudpickle.loads(subject))
+
+
+def _spread(task: _Task, space: Space, executor: Executor, advance: Callable[[int], object]) -> list[Outcome]:
+    sizes: dict[Future[list[Outcome]], int] = {}
+    try:
+        for batch in _batches(space):
+            sizes[executor.submit(task, batch)] = len(batch)
+        for future in as_completed(sizes):
+            if len(future.result()) < sizes[future]:  # Ctrl-C reached the worker first
+                break
+            advance(sizes[future])
+    except KeyboardInterrupt:
+        pass
+    finally:
+        for future in reversed(sizes):
+            future.cancel()
+    finished = (future for future in sizes if future.done() and not future.cancelled() and not future.exception())
+    return [outcome for future in finished for outcome in future.result()]
+
+
+def _batches(space: Space) -> Iterator[list[Point]]:
+    points, size = iter(space), min(-(-len(space) // _BATCHES), _LONGEST_BATCH)
+    while batch := list(islice(points, size)):
+        yield batch
