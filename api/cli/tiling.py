@@ -77,9 +77,7 @@ def _flags(args: Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in _FLAGS[args.api]}
 
 
-def _tiling(
-    args: Namespace, shape: tuple[int, int], rows: int, tmp: int, flags: dict[str, Any]
-) -> "SoftMaxTiling":
+def _tiling(args: Namespace, shape: tuple[int, int], rows: int, tmp: int, flags: dict[str, Any]) -> "SoftMaxTiling":
     from tilemu import tiling
 
     if args.layout == "ND" and not args.kernel:

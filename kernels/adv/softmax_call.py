@@ -78,7 +78,8 @@ class SoftmaxCall:
         if self.trusts_tiling and not self.row_scratch():
             return 0
         if self.api == "softmax_grad":
-            return WORD * costs.grad_row(self.k, t1, self.front, self.nz)
+            # The NZ rule asks for more than the documented minimum, but runs only without a tiling.
+            return WORD * costs.grad_row(self.k, t1, self.front, self.nz and not self.trusts_tiling)
         rows = min(BLOCK // t1, self.m) if self.narrow else 1  # [m, 1] statistics go a block at a time
         if self.api == "softmax_flash_v2" and not self.takes_basic_path:
             return WORD * rows * costs.flash_row(self.k, t1, t2, self.nz)
