@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from types import SimpleNamespace
 from typing import Annotated, Any, NamedTuple
@@ -36,12 +36,31 @@ class Visit(NamedTuple):
     store: DataCopyExtParams | None
 
 
-Schedule = Callable[[int], Iterable[tuple[int, Visit]]]  # for a core: each GM offset, in elements, and visit
+class Schedule:
+    """The visits of each core: to every tile, or for split rows twice to every piece of it."""
+
+    def __init__(
+        self, plan: Plan, tiles: Callable[[int], Iterable[tuple[int, int]]], pieces: list[tuple[int, int]]
+    ) -> None:
+        self.plan, self._tiles, self._visit = plan, tiles, cache(partial(_visit, plan))
+        self._passes = [(Phase.WHOLE, *pieces[0])]
+        if plan.splits_rows:
+            self._passes = [(Phase.GATHER if column else Phase.BEGIN, column, width) for column, width in pieces]
+            self._passes += [(Phase.FINISH, *piece) for piece in pieces]
+
+    def visits(self, core: int) -> Iterator[tuple[int, Visit]]:
+        """Each with its offset in GM, in elements."""
+        plan = self.plan
+        item_step, column_step = plan.columns, 1
+        if plan.layout == "NZ":
+            item_step, column_step = FRACTAL, round_up(plan.shape[0], FRACTAL)
+        for start, items in self._tiles(core):
+            for phase, column, width in self._passes:
+                yield start * item_step + column * column_step, self._visit(phase, items, width)
 
 
-def _operator(
-    plan: Annotated[Plan, ConstExpr], schedule: Annotated[Schedule, ConstExpr], y: GlobalAddress, *x: GlobalAddress
-) -> None:
+def operator(schedule: Annotated[Schedule, ConstExpr], y: GlobalAddress, *x: GlobalAddress) -> None:
+    plan = schedule.plan
     if not plan.op.rows and plan.tile % plan.grid:
         summary = f"takes tiles of {plan.tile} elements, which are not whole {BLOCK}-byte blocks"
         report("misaligned", summary, f"Make tile a multiple of {plan.grid}.")
@@ -57,7 +76,7 @@ def _operator(
     work, running = scratch.get(KnownTypes.uint8), statistics.get(KnownTypes.uint8)
     sources, target = list(map(_global, x)), _global(y)
 
-    for offset, (task, loads, store) in schedule(int(get_block_idx())):
+    for offset, (task, loads, store) in schedule.visits(int(get_block_idx())):
         tiles = []
         for queue, source, load in zip(in_queues, sources, loads, strict=True):
             tile = queue.alloc_tensor(source.dtype)
@@ -75,8 +94,7 @@ def _operator(
             out_queue.free_tensor(result)
 
 
-_operator.__name__ = "operator"
-_kernel = jit(_operator)
+_kernel = jit(operator)
 
 
 def launch(plan: Plan, *arrays: Any) -> Run:
@@ -85,9 +103,9 @@ def launch(plan: Plan, *arrays: Any) -> Run:
     Under `capture(compute=False)` the arrays need only a shape and a dtype, or may be left out.
     """
     *inputs, out = arrays or _placeholders(plan)
-    schedule = _schedule(plan, plan.split.tiles, list(plan.pieces()))
+    schedule = Schedule(plan, plan.split.tiles, list(plan.pieces()))
     with using(replace(current_settings(), soc=plan.chip)):
-        run: Run = _kernel[plan.cores](plan, schedule, out, *inputs)
+        run: Run = _kernel[plan.cores](schedule, out, *inputs)
     return run
 
 
@@ -98,7 +116,7 @@ def check(plan: Plan) -> None:
     lengths = plan.split.tile_lengths
     tiles = list(zip(accumulate(lengths, initial=0), lengths, strict=False))
     with using(Settings(soc=plan.chip, compute=False)):
-        _kernel[1](plan, _schedule(plan, lambda core: tiles, [first, *others[-2:]]), out, *inputs)
+        _kernel[1](Schedule(plan, lambda core: tiles, [first, *others[-2:]]), out, *inputs)
 
 
 def _placeholders(plan: Plan) -> list[Any]:
@@ -112,27 +130,11 @@ def _global(address: GlobalAddress) -> GlobalTensor:
     return tensor
 
 
-def _schedule(plan: Plan, tiles: Callable[[int], Iterable[tuple[int, int]]], pieces: list[tuple[int, int]]) -> Schedule:
-    nz = plan.layout == "NZ"
-    item_step, column_step = (FRACTAL, round_up(plan.shape[0], FRACTAL)) if nz else (plan.columns, 1)
-    passes = [(Phase.WHOLE, *pieces[0])]
-    if plan.splits_rows:
-        passes = [(Phase.GATHER if column else Phase.BEGIN, column, width) for column, width in pieces]
-        passes += [(Phase.FINISH, *piece) for piece in pieces]
-
-    @cache
-    def visit(phase: Phase, items: int, width: int) -> Visit:
-        loads = [_bursts(plan, items, width, dtype.itemsize) for dtype in plan.dtypes]
-        count, length, gap, _, _ = _bursts(plan, items, width, plan.out_dtype.itemsize)
-        store = DataCopyExtParams(count, length, 0, gap) if phase.has_result else None
-        return Visit(Task(plan, phase, items, width), loads, store)
-
-    def schedule(core: int) -> Iterator[tuple[int, Visit]]:
-        for start, items in tiles(core):
-            for phase, column, width in passes:
-                yield start * item_step + column * column_step, visit(phase, items, width)
-
-    return schedule
+def _visit(plan: Plan, phase: Phase, items: int, width: int) -> Visit:
+    loads = [_bursts(plan, items, width, dtype.itemsize) for dtype in plan.dtypes]
+    count, length, gap, _, _ = _bursts(plan, items, width, plan.out_dtype.itemsize)
+    store = DataCopyExtParams(count, length, 0, gap) if phase.has_result else None
+    return Visit(Task(plan, phase, items, width), loads, store)
 
 
 def _bursts(plan: Plan, items: int, width: int, itemsize: int) -> DataCopyExtParams:

@@ -18,7 +18,7 @@ from tilemu.emulator.dtypes import BFLOAT16
 from tilemu.kernels.definitions import FLOAT32
 from tilemu.kernels.problem import Problem
 from tilemu.kernels.tile_functions import LOWEST, Tile, exponentials, row_max, row_sum, running_exponentials
-from tilemu.kernels.xla_math import EXACT, PLAIN, keep_subnormals
+from tilemu.kernels.xla_math import EXACT, PLAIN, keep_subnormals, select
 from tilemu.tiling import FRACTAL
 
 _BLOCK = 1 << 20  # elements that a loop takes at a time
@@ -59,9 +59,9 @@ def formula(problem: Problem, *inputs: Tile) -> Tile:
 def _in_nz(problem: Problem, z: Tile, axes: tuple[int, ...], looped: bool) -> Tile:
     assert problem.nd_shape is not None
     (m, k), (count, rows, _) = problem.nd_shape[-2:], z.shape[-3:]
-    columns, padded = jnp.arange(count * FRACTAL).reshape(count, 1, FRACTAL) < k, k % FRACTAL > 0
-    y = _rows(problem, jnp.where(columns, z.astype(problem.out_dtype), -np.inf) if padded else z, axes, looped)
-    return jnp.where(columns & (jnp.arange(rows)[:, None] < m), y, 0) if padded or m < rows else y
+    beside, below = jnp.arange(count * FRACTAL).reshape(count, 1, FRACTAL) >= k, jnp.arange(rows)[:, None] >= m
+    y = _rows(problem, select(beside, -np.inf, z.astype(problem.out_dtype)) if k % FRACTAL else z, axes, looped)
+    return select(beside | below, 0, y) if k % FRACTAL or m < rows else y
 
 
 def _rows(problem: Problem, x: Tile, axes: tuple[int, ...], looped: bool) -> Tile:

@@ -32,7 +32,7 @@ _LOG = (-0.4999999, 0.3333395, -0.25001755, 0.19962072, -0.16570507, 0.14917976,
 
 
 def _bits(x: Array) -> Array:
-    return lax.bitcast_convert_type(x, np.int32)
+    return lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
 
 
 def _float(bits: Array) -> Array:
@@ -137,9 +137,13 @@ PLAIN = SimpleNamespace(**vars(jnp) | {"max": _constant_max})
 EXACT = SimpleNamespace(**vars(PLAIN) | {f.__name__: f for f in (exp, log, divide, multiply, astype)})
 
 
+def select(condition: Array, x: Any, y: Array) -> Array:
+    """`where` on the bits. On bfloat16 values XLA would go through float32."""
+    x_bits, y_bits = (_bits(jnp.asarray(value, y.dtype)) for value in (x, y))
+    return lax.bitcast_convert_type(jnp.where(condition, x_bits, y_bits), y.dtype)
+
+
 def keep_subnormals(x: Array, y: Array) -> Array:
     """`y`, the value of a function that is the identity near zero, or `x` itself where that is tiny."""
-    bits = f"int{8 * x.dtype.itemsize}"
-    given, value = lax.bitcast_convert_type(x, bits), lax.bitcast_convert_type(y, bits)
-    tiny = given & np.iinfo(bits).max < np.array(2.0**-64, x.dtype).view(bits)
-    return lax.bitcast_convert_type(jnp.where(tiny, given, value), x.dtype)
+    bits = _bits(x)
+    return select(bits & np.iinfo(bits.dtype).max < np.array(2.0**-64, x.dtype).view(bits.dtype), x, y)
