@@ -37,7 +37,7 @@ def _compiled(problem: Problem, default: Any, *shardings: Any) -> Callable[..., 
         jax.ShapeDtypeStruct(problem.shape, dtype, sharding=sharding)  # type: ignore[no-untyped-call]
         for dtype, sharding in zip(problem.dtypes, shardings, strict=True)
     ]
-    program = jax.jit(partial(programs.forward, problem, looped=on_cpu and len(devices) == 1))
+    program = jax.jit(partial(programs.forward, problem, one_cpu=on_cpu and len(devices) == 1))
     return program.lower(*arguments).compile(_CPU_OPTIONS if on_cpu else None)  # type: ignore[arg-type]
 
 

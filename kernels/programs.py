@@ -23,22 +23,22 @@ from tilemu.tiling import FRACTAL
 
 _BLOCK = 1 << 20  # elements that a loop takes at a time
 _FUSED_ROWS = 4096  # with fewer rows, XLA's CPU library does not take a whole log_softmax
+_SHORT_ROW = 256
+_opaque: Callable[[Tile], Tile] = lax.optimization_barrier
 
 
-def forward(problem: Problem, *inputs: Tile, looped: bool = False) -> Tile:
-    """The tile function over all tiles. `looped` allows a loop, which only pays on a single CPU device."""
-    op, x = problem.op, inputs[0]
-    if op.user:
+def forward(problem: Problem, *inputs: Tile, one_cpu: bool = False) -> Tile:
+    """The tile function over all tiles. `one_cpu` allows forms that only pay on a single CPU device."""
+    x = inputs[0]
+    if problem.op.user:
         return formula(problem, *inputs)
-    if not op.rows:
-        # Attributes are applied in float64.
-        with jax.enable_x64(True) if op.attributes else nullcontext():
-            y = op.on_tile(EXACT, problem.out_dtype, x)
-        return keep_subnormals(x, y) if op.identity_near_zero and x.dtype in (FLOAT32, BFLOAT16) else y
+    if not problem.op.rows:
+        many_short_rows = x.size > _BLOCK // 16 and x.shape[-1] < _SHORT_ROW
+        return _flat(problem, x) if one_cpu and many_short_rows else _elementwise(problem, x)
     if problem.row_axes is None:
         flat = problem.rows_last(jnp, x)
-        return problem.restore(jnp, _rows(problem, flat, (flat.ndim - 1,), looped))
-    return (_in_nz if problem.nz_rows else _rows)(problem, x, problem.row_axes, looped)
+        return problem.restore(jnp, _rows(problem, flat, (flat.ndim - 1,), one_cpu))
+    return (_in_nz if problem.nz_rows else _rows)(problem, x, problem.row_axes, one_cpu)
 
 
 def formula(problem: Problem, *inputs: Tile) -> Tile:
@@ -56,17 +56,30 @@ def formula(problem: Problem, *inputs: Tile) -> Tile:
     return problem.restore(jnp, function(*arrays).astype(problem.out_dtype))
 
 
-def _in_nz(problem: Problem, z: Tile, axes: tuple[int, ...], looped: bool) -> Tile:
+def _elementwise(problem: Problem, x: Tile) -> Tile:
+    op = problem.op
+    with jax.enable_x64(True) if op.attributes else nullcontext():  # they are applied in float64
+        y = op.on_tile(EXACT, problem.out_dtype, x)
+    return keep_subnormals(x, y) if op.identity_near_zero and x.dtype in (FLOAT32, BFLOAT16) else y
+
+
+def _flat(problem: Problem, x: Tile) -> Tile:
+    """One loop, with no scalar tail for each row. Only a conditional keeps XLA from undoing the reshape."""
+    never = partial(jnp.zeros_like, dtype=problem.out_dtype)
+    return lax.cond(_opaque(True), partial(_elementwise, problem), never, x.ravel()).reshape(x.shape)
+
+
+def _in_nz(problem: Problem, z: Tile, axes: tuple[int, ...], one_cpu: bool) -> Tile:
     assert problem.nd_shape is not None
     (m, k), (count, rows, _) = problem.nd_shape[-2:], z.shape[-3:]
     beside, below = jnp.arange(count * FRACTAL).reshape(count, 1, FRACTAL) >= k, jnp.arange(rows)[:, None] >= m
-    y = _rows(problem, select(beside, -np.inf, z.astype(problem.out_dtype)) if k % FRACTAL else z, axes, looped)
+    y = _rows(problem, select(beside, -np.inf, z.astype(problem.out_dtype)) if k % FRACTAL else z, axes, one_cpu)
     return select(beside | below, 0, y) if k % FRACTAL or m < rows else y
 
 
-def _rows(problem: Problem, x: Tile, axes: tuple[int, ...], looped: bool) -> Tile:
+def _rows(problem: Problem, x: Tile, axes: tuple[int, ...], one_cpu: bool) -> Tile:
     # Of these types XLA would keep two float32 copies, each as long as the whole array.
-    if not looped or x.dtype in (FLOAT32, BFLOAT16) or x.size <= 2 * _BLOCK:
+    if not one_cpu or x.dtype in (FLOAT32, BFLOAT16) or x.size <= 2 * _BLOCK:
         return _softmax(problem, x, axes)
     if x.dtype == np.float16 and len(axes) == 1 and x.shape[axes[0]] > 2 * _BLOCK:
         return problem.op.on_tile(EXACT, problem.out_dtype, x, *_running_statistics(x, axes[0]))
@@ -111,4 +124,4 @@ def _softmax(problem: Problem, x: Tile, axes: tuple[int, ...]) -> Tile:
     if x.dtype == BFLOAT16:  # three passes over x are quicker than one float32 copy of it
         top = row_max(jnp, x, axes).astype(FLOAT32)
         total = row_sum(jnp, jnp.exp(wide - top), axes)
-    return op.on_tile(EXACT, out_dtype, x, *lax.optimization_barrier((top, total)))  # type: ignore[no-untyped-call]
+    return op.on_tile(EXACT, out_dtype, x, *_opaque((top, total)))

@@ -21,9 +21,7 @@ Array = jax.Array
 
 _ONE = 1 << 23  # one step of the exponent field; also the bits of the smallest normal number
 _SHIFT = 149  # the bits of a subnormal, read as an integer, are its value times 2**149
-_INFINITY = 0x7F800000
 _MAGNITUDE = 0x7FFFFFFF
-_SQRT_HALF = 0x3F3504F3
 _LN2_HIGH = 0.693359375  # so few bits that its product with an exponent is exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
 # Minimax fits of (exp(x) - 1 - x) / x**2 and (log(1 + x) - x) / x**2, lowest power first.
@@ -36,7 +34,7 @@ def _bits(x: Array) -> Array:
 
 
 def _float(bits: Array) -> Array:
-    return lax.bitcast_convert_type(bits, np.float32)
+    return lax.bitcast_convert_type(bits, f"float{8 * bits.dtype.itemsize}")
 
 
 def _rounded(x: Array) -> Array:
@@ -49,30 +47,33 @@ def _is_subnormal(magnitude: Array) -> Array:
 
 
 def exp(x: Array) -> Array:
-    if x.dtype != np.float32:
-        return jnp.exp(x)
+    """To the precision and in the range of float32, also for float64."""
+    digits = np.finfo(x.dtype).nmant
     clamped = jnp.where(x < -104.5, -104.5, x)
     n = jnp.rint(clamped * math.log2(math.e))
     rest = clamped - n * _LN2_HIGH - n * _LN2_LOW
     fraction = 1 + (rest + rest * rest * polynomial(rest, _EXP))
-    bits = _bits(fraction) + (_bits(n + 1.5 * _ONE) << 23)
-    bits = jnp.where(bits < _ONE, _rounded(_float(bits + _SHIFT * _ONE)), bits)
-    return jnp.where(x <= 88.72283, _float(bits), x + np.inf)
+    bits = _bits(fraction) + (_bits(n + 1.5 * 2**digits) << digits)
+    if x.dtype == np.float32:
+        bits = jnp.where(_is_subnormal(bits), _rounded(_float(bits + _SHIFT * _ONE)), bits)
+    return jnp.where(x <= (88.72283 if x.dtype == np.float32 else 100), _float(bits), x + np.inf)
 
 
 def log(x: Array) -> Array:
-    if x.dtype != np.float32:
-        return jnp.log(x)
-    given = _bits(x)
-    bits = jnp.where(_is_subnormal(given), _bits(given.astype(np.float32)) - _SHIFT * _ONE, given)
-    exponent = (bits - _SQRT_HALF) >> 23
-    rest = _float(bits - (exponent << 23)) - 1
-    n = exponent.astype(np.float32)
+    """To the precision of float32, also for float64."""
+    digits = np.finfo(x.dtype).nmant
+    bits = given = _bits(x)
+    root_half, infinity, minus_zero = np.array([0.5**0.5, np.inf, -0.0], x.dtype).view(given.dtype)
+    if x.dtype == np.float32:
+        bits = jnp.where(_is_subnormal(given), _bits(given.astype(np.float32)) - _SHIFT * _ONE, given)
+    exponent = (bits - root_half) >> digits
+    rest = _float(bits - (exponent << digits)) - 1
+    n = exponent.astype(np.int32).astype(x.dtype)
     value = rest + (rest * rest * polynomial(rest, _LOG) + n * _LN2_LOW) + n * _LN2_HIGH
     # The zeros are told apart, or the compiler makes one float comparison of them, and that flushes.
-    negative = jnp.where(given == -_MAGNITUDE - 1, -np.inf, np.nan)
+    negative = jnp.where(given == minus_zero, -np.inf, np.nan)
     edge = jnp.where(given < 0, negative, jnp.where(given == 0, -np.inf, x))
-    return jnp.where((given > 0) & (given < _INFINITY), value, edge)
+    return jnp.where((given > 0) & (given < infinity), value, edge)
 
 
 def divide(x: Array, y: Array) -> Array:
@@ -115,7 +116,7 @@ def _to_float64(x: Array) -> Array:
 
 
 def _from_float64(x: Array) -> Array:
-    small = _float(jnp.rint(jnp.abs(x) * 2.0**_SHIFT).astype(np.int32))
+    small = _float(_bits(jnp.abs(x) * 2.0**_SHIFT + 2.0**52).astype(np.int32))
     narrow = x.astype(np.float32)
     return jnp.where(jnp.abs(x) < 2.0**-126, jnp.copysign(small, narrow), narrow)
 

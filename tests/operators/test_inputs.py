@@ -132,6 +132,12 @@ def test_large_half_arrays_go_through_in_blocks(shape, axis):
     assert_accurate("log_softmax", x, tilemu.log_softmax(jax.numpy.asarray(x), axis), axis=axis)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "int32"])
+def test_many_short_rows_run_as_one_loop(dtype):
+    x = sample((30_001, 3), dtype)
+    assert_accurate("exp", x, tilemu.exp(jax.numpy.asarray(x), scale=0.3), scale=0.3)
+
+
 @both_engines
 def test_numpy_numbers_and_any_letter_case(engine):
     options = {"engine": engine.upper(), "soc": "ascend910b3", "cores": np.uint8(3), "tile": np.array(8)}
