@@ -5,12 +5,15 @@ from __future__ import annotations
 import html
 from collections.abc import MutableSequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tilemu.emulator.chips import Chip
 from tilemu.emulator.faults import Fault
 from tilemu.emulator.records import Record
 from tilemu.emulator.ub import Buffer
+
+if TYPE_CHECKING:
+    from tilemu.emulator.timing import Estimate
 
 TRACE_LIMIT = 4_000_000  # steps of one launch that are kept for timing
 
@@ -40,6 +43,12 @@ class Run:
     @property
     def ub_bytes(self) -> int:
         return bytes_covered(self.buffers)
+
+    def estimate(self, l2: str = "cold") -> Estimate:
+        """The time on the chip. With `l2="warm"` the arguments start in L2, as far as they fit."""
+        from tilemu.emulator.timing import Estimate
+
+        return Estimate(self, l2)
 
     def __repr__(self) -> str:
         warnings = len(self.faults) - len(self.errors)

@@ -1,0 +1,80 @@
+"""What each record costs a core that has the memory system to itself."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from tilemu.emulator.records import MTE2, Barrier, Flag, Instruction, Record, S, ScalarOp, Signal, V, Work
+from tilemu.emulator.timing.banks import Loss, losses
+from tilemu.emulator.timing.constants import Constants
+from tilemu.emulator.timing.traffic import Copy
+
+RUN, SET, WAIT, SCALAR, DRAIN, DRAIN_ALL, POST, MEET = range(8)
+
+
+class Cost(NamedTuple):
+    """Times are in ns."""
+
+    action: int
+    pipe: int
+    issue: float  # of the scalar unit
+    occupies: float = 0  # until the pipe can start something else
+    lasts: float = 0  # until the result is there
+    key: Hashable = None  # the flag or meeting
+
+
+def cost_of(record: Record, copy: Copy | None, cycle: float, k: Constants) -> Cost:
+    """`cycle` is in ns."""
+    brief = k.flag_issue * cycle
+    match record:
+        case Instruction() if copy:
+            return _copy_cost(record, copy, cycle, k)
+        case Instruction():
+            return _vector_cost(record, cycle, k)
+        case Flag(waits, source, target, number):
+            action, pipe = (WAIT, target) if waits else (SET, source)
+            return Cost(action, pipe, brief, 0, k.flag * cycle, (source, target, number))
+        case Barrier(None):
+            return Cost(DRAIN_ALL, S, brief)
+        case Barrier(int(pipe)):
+            return Cost(DRAIN, pipe, brief, k.vector_barrier * cycle if pipe == V else 0)
+        case Signal(waits, meeting, after):
+            return Cost(MEET if waits else POST, after or S, k.issue * cycle, 0, k.signal_ns, meeting)
+        case ScalarOp.FLOAT:
+            return Cost(SCALAR, S, k.scalar_float * cycle)
+        case ScalarOp.UB_LOAD | ScalarOp.UB_STORE:
+            return Cost(SCALAR, S, k.scalar_ub * cycle)
+        case _:
+            return Cost(SCALAR, S, k.scalar_gm * cycle)
+
+
+def bank_losses(record: Record, k: Constants) -> list[Loss]:
+    if isinstance(record, Instruction) and record.work:
+        return losses(record, _per_repeat(record.work[0]), k.read_write_conflict)
+    return []
+
+
+def _per_repeat(work: Work) -> float:
+    return work.op.cycles[work.itemsize > 2]
+
+
+def _vector_cost(record: Instruction, cycle: float, k: Constants) -> Cost:
+    calls = sum(work.calls for work in record.work)
+    cycles = sum(work.calls * (work.repeats * _per_repeat(work) + work.op.latency) for work in record.work)
+    cycles += sum(loss.cycles for loss in bank_losses(record, k))
+    masks = calls * k.mask_setting * record.counted
+    # The library puts a barrier between the steps of a sequence.
+    barriers = max(0, len(record.work) - 1) * k.vector_barrier
+    return Cost(RUN, V, (calls * k.issue + masks) * cycle, (cycles + masks + barriers) * cycle, cycles * cycle)
+
+
+def _copy_cost(record: Instruction, copy: Copy, cycle: float, k: Constants) -> Cost:
+    assert record.remote
+    size = record.remote.footprint.size + k.core_waste * copy.unused
+    if record.pipe == MTE2:
+        latency = copy.missed * k.miss_ns + (1 - copy.missed) * k.hit_ns
+        moving = size * (copy.missed / k.miss_gbps + (1 - copy.missed) / k.hit_gbps)
+    else:
+        latency = k.store_ns if record.remote.cached else k.miss_ns
+        moving = size / k.store_gbps * (k.atomic if record.remote.atomic else 1)
+    occupies = max(moving, k.copy_gap * cycle)
+    return Cost(RUN, record.pipe, k.issue * cycle, occupies, occupies + latency)
