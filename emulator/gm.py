@@ -45,7 +45,8 @@ class Argument:
             )
         if self.before_write:
             self.before_write(self.source)
-        self.backup = self.bytes.copy()
+        # A fresh output is all zeros, and those need no memory.
+        self.backup = self.bytes.copy() if self.bytes.max(initial=0) else np.zeros(self.size, np.uint8)
 
     def finish(self, keep: bool) -> None:
         """Keep or undo the writes, and let go of the data."""

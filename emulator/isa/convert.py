@@ -80,6 +80,11 @@ def widened(x: Array) -> Array:
     return x.astype(np.int32) if x.dtype.kind == "i" else x
 
 
+def relu_cast(x: Array, dtype: DType) -> Array:
+    """Unlike relu, it gives 0 for NaN."""
+    return cast(np.where(x > 0, x, 0), dtype)
+
+
 def dequantise(x: Array, scale: float) -> Array:
     """int32 to float16."""
     result: Array = (x * np.float64(np.float16(scale))).astype(np.float16)

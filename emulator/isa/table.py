@@ -13,7 +13,7 @@ import numpy as np
 from tilemu.emulator.isa import arithmetic as math
 from tilemu.emulator.isa import convert, rearrange, reduce
 from tilemu.emulator.isa.arithmetic import multiply_add, relu
-from tilemu.emulator.isa.convert import cast, widened
+from tilemu.emulator.isa.convert import cast, relu_cast, widened
 from tilemu.emulator.isa.types import pairs
 from tilemu.emulator.records import Op, Overlap
 
@@ -87,8 +87,8 @@ _CASTS = (
 _RELU_CASTS = "f16>i8 i16>i8 f32>f16"
 _row("cast", cast, _CASTS, 20, overlap=FORWARD)
 _row("cast_int4", convert.cast_int4, "", 20, taint=convert.cast_int4_taint, overlap=FORWARD)
-_row("add_relu_cast", lambda a, b, to: cast(relu(widened(a) + b), to), _RELU_CASTS, 22, overlap=FORWARD)
-_row("sub_relu_cast", lambda a, b, to: cast(relu(widened(a) - b), to), _RELU_CASTS, 22, overlap=FORWARD)
+_row("add_relu_cast", lambda a, b, to: relu_cast(widened(a) + b, to), _RELU_CASTS, 22, overlap=FORWARD)
+_row("sub_relu_cast", lambda a, b, to: relu_cast(widened(a) - b, to), _RELU_CASTS, 22, overlap=FORWARD)
 _row("mul_cast", lambda a, b, to: cast(a * b, to), "f16>i8 f16>u8", 23, overlap=FORWARD)
 _row(
     "add_deq_relu",

@@ -99,9 +99,13 @@ class Kernel:
             else:
                 bound.arguments[name] = _on_device(launch, name, value)
 
+        structs = {
+            name: value for name, value in bound.arguments.items() if name not in self.constants and _is_struct(value)
+        }
+
         def run_core(core: Core) -> None:
-            own = [copy.deepcopy(value) if _is_struct(value) else value for value in bound.args]
-            self(*own, **bound.kwargs)
+            bound.arguments.update(copy.deepcopy(structs))
+            self(*bound.args, **bound.kwargs)
             if core.pipe:
                 core.pipe.destroy()
 

@@ -8,7 +8,7 @@ from tilemu.emulator.chips import REPEAT
 from tilemu.emulator.core import current_core, report
 from tilemu.emulator.language.datatypes import DataType
 from tilemu.emulator.language.enums import AtomicDtype, AtomicOp, MaskMode, TPosition
-from tilemu.emulator.language.scalars import Scalar, Unknown, int32
+from tilemu.emulator.language.scalars import NUMBERS, Scalar, Unknown, int32
 from tilemu.emulator.lines import user_line
 from tilemu.emulator.modes import FULL_MASK
 
@@ -46,7 +46,7 @@ def set_vector_mask(*args: Any, **kwargs: Any) -> None:
     def by_words(mask_high: SupportsIndex, mask_low: SupportsIndex, dtype: object = None, mode: object = None) -> int:
         return mask_bits([operator.index(mask_low), operator.index(mask_high)], 128)
 
-    words = "mask_low" in kwargs or (len(args) > 1 and hasattr(args[1], "__index__"))
+    words = "mask_low" in kwargs or (len(args) > 1 and isinstance(args[1], NUMBERS))
     current_core().set_modes(mask=by_words(*args, **kwargs) if words else by_length(*args, **kwargs))
 
 
