@@ -27,6 +27,7 @@ class Constants:
     gm_gbps: float = 1490  # of all cores
     l2_gbps: float = 7000  # of all cores
     write_back: float = 0.85  # GM time of an evicted byte, against that of a byte read
+    write_back_from: float = 0.95  # how full L2 is when it starts to evict written data
     gm_waste: float = 0.17  # GM time of a unit's unused byte, against that of a used one
     crowding: float = 0.015  # extra time for each other core that asks for the same unit at once
     saturation: float = 2.0  # the exponent of the slow-down under load

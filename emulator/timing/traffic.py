@@ -66,7 +66,7 @@ def find_traffic(traces: Sequence[Trace], programs: Programs, chip: Chip, warm: 
 
     reads = np.where(stores, issues.atomic & cached, True)
     gm_read = fetched * (1 - resident) * reads
-    evicted = min(fetched @ (stores & cached), max(0, fetched @ cached - capacity))
+    evicted = min(fetched @ (stores & cached), max(0, fetched @ cached - k.write_back_from * capacity))
     gm_written = k.write_back * evicted + fetched @ (stores & ~cached)
     # A burst that straddles one unit more than it needs asks L2 for that unit again.
     straddled = (touched - _round_up(issues.burst, UNIT)) * bursts
