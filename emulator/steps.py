@@ -80,12 +80,13 @@ class Step:
     def __init__(self, core: Core, record: Instruction) -> None:
         ub = core.ub
         self.record, self.pipe = record, record.pipe
-        self.accesses = tuple(
-            ReusedAccess(operand.buffer, operand.address, operand.footprint, writes, record.line)
-            for writes, operands in ((True, record.writes + record.scratch), (False, record.reads))
+        touched = {
+            (operand.buffer, operand.address, operand.footprint): writes
+            for writes, operands in ((False, record.reads), (True, record.writes + record.scratch))
             for operand in operands
             if operand.buffer.use is not Use.REGISTER
-        )
+        }
+        self.accesses = tuple(ReusedAccess(*where, writes, record.line) for where, writes in touched.items())
         core.races.prune(self.accesses, self.pipe)
         whole = _part(ub, record.writes, record.reads)
         self.parts = [whole]

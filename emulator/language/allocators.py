@@ -45,8 +45,8 @@ class _Region:
         size = round_up(within("len", operator.index(length), 0, 2**32 - 1))
         taken = [core.ub.buffer(self.top + slot * size, size, use, label, line, slot) for slot in range(count)]
         self.buffers += taken
-        self._grow(count * size, taken[-1])
         core.buffers.update(dict.fromkeys(taken))
+        self._grow(count * size, taken[-1])
         if len(self.buffers) > self.max_buffers:
             summary = f"makes buffer number {len(self.buffers)} of {self.name}, which can have {self.max_buffers}"
             report("range", summary, "Share one TBuf between tensors with get_with_offset.")

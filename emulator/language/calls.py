@@ -105,7 +105,7 @@ def instruction(*decoders: Decoder, name: str = "", scalar: str = "") -> Call:
 
     def call(*args: Any, **kwargs: Any) -> None:
         core = current_core()
-        calls, frame = core.ub.calls, _getframe(1)
+        frame = _getframe(1)
         values = keyed = (*args, *kwargs.values()) if kwargs else args
         at = -1
         if scalar:
@@ -114,7 +114,7 @@ def instruction(*decoders: Decoder, name: str = "", scalar: str = "") -> Call:
                 keyed = values[:at] + values[at + 1 :]
         key = (call, id(frame.f_code), frame.f_lasti, core.modes, *kwargs, *map(getattr, keyed, _KEY, keyed))
         try:
-            decoded: Decoded = calls[key]
+            decoded: Decoded = core.ub.calls[key]
             for fault in decoded.faults:
                 fault.count += 1
         except (KeyError, TypeError):

@@ -14,6 +14,7 @@ class DataType:
     dtype: DType
     name: str
     bitwidth: int
+    integer: bool
 
     def __new__(cls, name: Any) -> DataType:
         if isinstance(name, DataType):
@@ -21,7 +22,7 @@ class DataType:
         dtype = as_dtype(name)
         if dtype not in cls._all:
             new = super().__new__(cls)
-            new.dtype, new.name = dtype, dtype.name
+            new.dtype, new.name, new.integer = dtype, dtype.name, "int" in dtype.name
             new.bitwidth = 4 if dtype.name == "int4" else 8 * dtype.itemsize
             cls._all.setdefault(dtype, new)
         return cls._all[dtype]
@@ -45,7 +46,7 @@ class DataType:
         return self.name.startswith("uint")
 
     def is_int(self) -> bool:
-        return self.is_signed() or self.is_unsigned()
+        return self.integer
 
     def is_numeric(self) -> bool:
         return self.is_int() or self.is_float()

@@ -9,6 +9,7 @@ import functools
 import inspect
 import itertools
 import operator
+import sys
 import typing
 from collections.abc import Callable
 from functools import cached_property
@@ -54,8 +55,9 @@ class Kernel:
         self.body = _with_kernel_builtins(fn)
 
     def __reduce__(self) -> Any:
-        importable = self.fn.__module__ != "__main__" and "<" not in self.fn.__qualname__
-        return self.fn.__qualname__ if importable else (Kernel, (self.fn, self.options))
+        module, name = self.fn.__module__, self.fn.__qualname__
+        importable = module != "__main__" and getattr(sys.modules.get(module), name, None) is self
+        return name if importable else (Kernel, (self.fn, self.options))
 
     def __get__(self, instance: object, owner: type) -> Any:
         return self if instance is None else MethodType(self, instance)

@@ -192,9 +192,9 @@ class _Search(ast.NodeVisitor):
             self.bind(node.target, CONSTANT if _called(node.iter) == "static_range" else UNSURE)
             self.block(node.body)
             return
-        rebound = _stored(node.body)
-        for name in _names(node.body):
-            for copy in rebound & {copy for copy, original in self.copies.items() if original == name.id}:
+        for copy, original in self.copies.items():
+            name = next((name for name in _names(node.body) if name.id == original), None)
+            if name and copy in _stored(node.body):
                 summary = f"after {copy} = {name.id}, pyasc lets {name.id} change along with {copy} in this loop"
                 self.note(name, summary, f"Write {copy} = {name.id} + 0.")
         self.runtime_block(node.body, *(name.id for name in ast.walk(node.target) if isinstance(name, ast.Name)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from sys import _getframe
 from typing import Any, SupportsIndex
 
@@ -13,7 +13,7 @@ from tilemu.emulator.core import Core, current_core, report
 from tilemu.emulator.language.datatypes import DataType
 from tilemu.emulator.language.enums import TPosition
 from tilemu.emulator.language.events import free_flag
-from tilemu.emulator.language.local_tensor import Lease, LocalTensor, place, ub_position, view
+from tilemu.emulator.language.local_tensor import Lease, LocalTensor, Place, place, ub_position, view
 from tilemu.emulator.language.params import ShapeInfo
 from tilemu.emulator.language.scalars import Scalar, int32
 from tilemu.emulator.lines import Line
@@ -32,11 +32,15 @@ class Slot:
     buffer: Buffer
     lease: Lease | None = None
     flag: int | None = None  # set by the last enque or free, and not yet waited for
+    places: dict[Any, Place] = field(default_factory=dict)  # the whole buffer, for each dtype
 
-    def signal(self, core: Core, first: int, line: Line) -> None:
-        self.flag = flag = free_flag(core, first)
+    def signal(self, core: Core, flag: int, line: Line) -> None:
+        """Set the event's lowest free flag."""
+        if flag in core.taken_flags:
+            flag = free_flag(core, flag)
         core.taken_flags.add(flag)
         core.order.set(flag, line)
+        self.flag = flag
 
     def wait(self, core: Core) -> None:
         if self.flag is not None:
@@ -46,11 +50,13 @@ class Slot:
 
     def tensor(self, dtype: Any, lease: Lease) -> Any:
         """A tensor of the given type, or for the in-place calls, the given tensor pointed here."""
-        buffer = self.buffer
-        if not isinstance(dtype, LocalTensor):
-            return view(place(buffer, buffer.start, dtype, buffer.size), lease)
-        dtype.key, dtype.lease = place(buffer, buffer.start, dtype.dtype, buffer.size), lease
-        return None
+        if dtype in self.places:
+            return view(self.places[dtype], lease)
+        if isinstance(dtype, LocalTensor):
+            dtype.key, dtype.lease = self.tensor(dtype.dtype, lease).key, lease
+            return None
+        self.places[dtype] = place(self.buffer, self.buffer.start, dtype, self.buffer.size)
+        return self.tensor(dtype, lease)
 
 
 class TQueBind:
@@ -94,10 +100,9 @@ class TQueBind:
 
     def alloc_tensor(self, dtype: Any = None, *, tensor: LocalTensor | None = None) -> Any:
         core, slots = current_core(), self.slots
-        for _ in range(len(slots)):
-            slot = slots[0]
-            slots.rotate(-1)
+        for passed, slot in enumerate(slots):
             if slot.lease is None:
+                slots.rotate(-1 - passed)
                 slot.wait(core)
                 slot.buffer.idle = False
                 slot.lease = lease = Lease(core.line(_getframe(1)), slot)
@@ -136,7 +141,7 @@ class TQueBind:
             first = self.filled
             if src_user_pos is not None and dst_user_pos is not None:
                 first = first_flag(*_pipes(src_user_pos, dst_user_pos))
-            slot.signal(core, first, core.line(_getframe(1)))
+            slot.signal(core, first, self.line)
             tensor.lease.queued = True
             self.queued.append(slot)
 

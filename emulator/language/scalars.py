@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from functools import cache
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -116,16 +115,23 @@ RuntimeInt, RuntimeFloat = Scalar | int, Scalar | float
 NUMBERS = (Scalar, int, float, np.number, np.bool_)
 
 
-@cache
-def scalar_class(dtype: DataType, known: bool = True, overflowed: bool = False) -> Any:
-    members: dict[str, Any] = {"__slots__": (), "dtype": dtype}
-    if known and dtype.is_int():
-        low = -(1 << dtype.bitwidth - 1) if dtype.is_signed() else 0
-        members |= {"low": low, "high": low + (1 << dtype.bitwidth) - 1, "overflowed": overflowed}
-    return type(dtype.name, (Unknown if not known else Integer if dtype.is_int() else Real,), members)
+class _Classes(dict[DataType, Any]):
+    """One scalar class for each element type, made on first use."""
+
+    def __init__(self, known: bool = True, overflowed: bool = False) -> None:
+        self.known, self.overflowed = known, overflowed
+
+    def __missing__(self, dtype: DataType) -> Any:
+        members: dict[str, Any] = {"__slots__": (), "dtype": dtype}
+        if dtype.is_int():
+            low = -(1 << dtype.bitwidth - 1) if dtype.is_signed() else 0
+            members |= {"low": low, "high": low + (1 << dtype.bitwidth) - 1, "overflowed": self.overflowed}
+        base = Unknown if not self.known else Integer if dtype.is_int() else Real
+        return self.setdefault(dtype, type(dtype.name, (base,), members))
 
 
-Int32 = scalar_class(KnownTypes.int32)
+_KNOWN, _UNKNOWN, _OVERFLOWED = _Classes(), _Classes(known=False), _Classes(overflowed=True)
+Int32 = _KNOWN[KnownTypes.int32]
 
 
 def int32(value: int) -> Scalar:
@@ -136,26 +142,29 @@ def int32(value: int) -> Scalar:
 
 def from_memory(value: Any, dtype: DataType) -> Scalar:
     """The scalar for a loaded NumPy value, or for None if there is no data."""
-    result: Scalar = _new(scalar_class(dtype, value is not None))
+    result: Scalar = _new((_UNKNOWN if value is None else _KNOWN)[dtype])
     if value is not None:
-        result.key = int(value) if isinstance(result, Integer) else value
+        result.key = int(value) if dtype.integer else value
     return result
 
 
 def number(value: Any, dtype: DataType) -> Scalar:
     """The value as a runtime scalar of the given type."""
     dtype = DataType(dtype)
-    result = from_memory(None if isinstance(value, Unknown) else convert(value, dtype), dtype)
-    if isinstance(value, Integer) and value.overflowed and isinstance(result, Integer):
-        result.__class__ = scalar_class(dtype, True, True)
+    result = from_memory(convert(value, dtype), dtype)
+    if isinstance(value, Integer) and value.overflowed and dtype.integer:
+        result.__class__ = _OVERFLOWED[dtype]
     return result
 
 
 def convert(value: Any, dtype: DataType) -> Any:
     """What the device makes of a value where it expects `dtype`: an int, a NumPy float, or None if unknown."""
+    kind = _KNOWN[dtype]
+    if type(value) is kind:
+        return value.key
     if isinstance(value, Scalar):
         source = value.dtype
-        if source is not dtype and source.is_int() != dtype.is_int() and source.bitwidth != dtype.bitwidth:
+        if source.integer != dtype.integer and source.bitwidth != dtype.bitwidth:
             cure = "It converts between integers and floats only at equal width: go through int32 and float32."
             report("portability", f"pyasc cannot convert a runtime {source} to {dtype}", cure)
         if isinstance(value, Unknown):
@@ -163,9 +172,8 @@ def convert(value: Any, dtype: DataType) -> Any:
         value = value.key
     elif not isinstance(value, NUMBERS):
         raise TypeError(f"expected a number, not {type(value).__name__}")
-    if not dtype.is_int():
+    if not dtype.integer:
         return dtype.dtype.type(value)
-    kind = scalar_class(dtype)
     if not isinstance(value, (int, np.integer)):  # the scalar unit saturates
         return min(max(math.trunc(np.nan_to_num(float(value))), kind.low), kind.high)
     return (int(value) - kind.low) % (1 << dtype.bitwidth) + kind.low
@@ -215,14 +223,14 @@ def _integer_method(function: Callable[[int, int], int], reflected: bool, masks:
             if isinstance(other, Unknown) or not isinstance(other, NUMBERS):
                 return from_memory(None, self.dtype) if isinstance(other, Unknown) else NotImplemented
             if isinstance(other, Integer) and other.overflowed:
-                kind = scalar_class(self.dtype, True, True)
+                kind = _OVERFLOWED[self.dtype]
             other = _operand(self, other)
         current_core().step()
         value = function(other, self.key) if reflected else function(self.key, other)
         if masks:  # wrapping was meant, as in a hash
-            return number(value, self.dtype)
+            kind = _KNOWN[self.dtype]
         if not kind.low <= value <= kind.high:
-            kind, value = scalar_class(self.dtype, True, True), convert(value, self.dtype)
+            kind, value = kind if masks else _OVERFLOWED[self.dtype], convert(value, self.dtype)
         result = _new(kind)
         result.key = value
         return result
@@ -244,7 +252,7 @@ def _real_method(function: Callable[..., Any], reflected: bool) -> Callable[...,
         if not isinstance(other, NUMBERS):
             return NotImplemented
         _count_float_operation(self)
-        value = other.key if type(other) is type(self) else convert(other, self.dtype)
+        value = convert(other, self.dtype)
         if value is None:
             return from_memory(None, self.dtype)
         result = _new(type(self))
@@ -305,8 +313,9 @@ def as_runtime(value: Any) -> Any:
     """A kernel parameter as the device sees it: int is int32, float is float32, bool is int8."""
     kind = type(value)
     if kind is int:
-        if not -(2**31) <= value < 2**31:
-            report("range", f"takes the argument {value}, which does not fit int32", "Pass np.int64(value).")
+        if -(2**31) <= value < 2**31:
+            return int32(value)
+        report("range", f"takes the argument {value}, which does not fit int32", "Pass np.int64(value).")
         return number(value, KnownTypes.int32)
     if kind is float:
         return number(value, KnownTypes.float32)

@@ -25,12 +25,10 @@ def _pipe(pipe: PipeID) -> int | None:
     return _PIPES[pipe]
 
 
-def _removed(core: Core) -> bool:
-    if core.launch.insert_sync:
-        core.step()
-        summary = "pyasc removes hand-written flags and barriers when insert_sync is on"
-        core.report("portability", summary, "Leave them out, or give the kernel insert_sync=False.")
-    return core.launch.insert_sync
+def _warn_of_removal(core: Core) -> None:
+    core.step()
+    summary = "pyasc removes hand-written flags and barriers when insert_sync is on"
+    core.report("portability", summary, "Leave them out, or give the kernel insert_sync=False.")
 
 
 def _flag(event: HardEvent, event_id: SupportsIndex) -> int:
@@ -39,19 +37,25 @@ def _flag(event: HardEvent, event_id: SupportsIndex) -> int:
 
 def set_flag(event: HardEvent, event_id: SupportsIndex = 0) -> None:
     core = current_core()
-    if not _removed(core):
+    if core.launch.insert_sync:
+        _warn_of_removal(core)
+    else:
         core.order.set(_flag(event, event_id), core.line(_getframe(1)))
 
 
 def wait_flag(event: HardEvent, event_id: SupportsIndex = 0) -> None:
     core = current_core()
-    if not _removed(core):
+    if core.launch.insert_sync:
+        _warn_of_removal(core)
+    else:
         core.order.wait(_flag(event, event_id))
 
 
 def pipe_barrier(pipe: PipeID) -> None:
     core = current_core()
-    if not _removed(core):
+    if core.launch.insert_sync:
+        _warn_of_removal(core)
+    else:
         core.order.barrier(_pipe(pipe))
 
 

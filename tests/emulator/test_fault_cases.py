@@ -177,7 +177,7 @@ def test_tanh_in_place(in_place):
 @pytest.mark.parametrize("stored", [104, 96])
 def test_undefined_padding_matters_only_when_stored(stored):
     def body(x, y):
-        tile = local(f32, 0, 104)
+        tile = asc.LocalTensor(f32, asc.TPosition.VECIN, 0, 104)
         result = local(f32, 512, 104)
         asc.data_copy(tile, x, 96)
         barrier()
