@@ -23,7 +23,7 @@ from tilemu.tiling.sizes import dimensions, layout_name
 @dataclass(frozen=True, eq=False)
 class Job:
     problem: Problem
-    engine: str  # "jax", "emulator" or "aicpu"
+    engine: str  # "jax", "emulator", "aicpu" or "formula"
     plan: Plan | None = None
 
     def with_numpy(self, inputs: Sequence[Array], out: Array | None = None) -> Array:
@@ -74,6 +74,10 @@ def call(
     job = _job(
         op, inputs[0].shape, dtypes, chip, engine, _plain(cores), _plain(tile), unit, _plain(axis), layout, shape
     )
+    if job.engine == "formula":
+        from tilemu.kernels.programs import formula
+
+        return formula(job.problem, *inputs)
     if job.engine == "emulator" and job.plan and any(map(is_tracer, inputs)):
         generic.check(job.plan)  # the kernel will run in a callback, from which errors come out garbled
     if out is not None:
@@ -144,8 +148,10 @@ def _job(
     layout: str,
     nd_shape: tuple[int, ...] | None,
 ) -> Job:
+    problem = _problem(op, shape, tuple(map(np.dtype, dtypes)), axis, _nd_shape(shape, layout, nd_shape))
+    if not all(isinstance(length, int) for length in shape):
+        return Job(problem, "formula")  # a symbolic shape has no plan; this is a call within a tile function
     check_size(shape)
-    problem = _problem(op, shape, dtypes, axis, _nd_shape(shape, layout, nd_shape))
     dispatched = problem.unit(chip)
     if unit == "aicore" != dispatched:
         raise ValueError(f"{chip.name} has no AI Core {problem.op.name} for {dtypes[0]}; leave unit out")
@@ -158,7 +164,8 @@ def _job(
         shape=problem.flat_shape,
         dtypes=dtypes,
         out_dtype=problem.out_dtype,
-        layout="NZ" if problem.nz_rows and len(shape) == 3 else "ND",
+        # The kernel reads one NZ matrix whose fractal rows are whole blocks; the rest is rearranged first.
+        layout="NZ" if problem.nz_rows and len(shape) == 3 and dtypes[0].itemsize > 1 else "ND",
     )
     plan = complete(blank, tile, cores)
     if engine == "jax":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
@@ -106,6 +106,13 @@ def launch(plan: Plan, *arrays: Any) -> Run:
     schedule = Schedule(plan, plan.split.tiles, list(plan.pieces()))
     with using(replace(current_settings(), soc=plan.chip)):
         run: Run = _kernel[plan.cores](schedule, out, *inputs)
+    return run
+
+
+def launch_tiles(plan: Plan, tiles: Sequence[Iterable[tuple[int, int]]]) -> Run:
+    """Run only some tiles, under `compute=False`: one core for each list of (start, length)."""
+    *inputs, out = _placeholders(plan)
+    run: Run = _kernel[len(tiles)](Schedule(plan, tiles.__getitem__, list(plan.pieces())), out, *inputs)
     return run
 
 

@@ -25,6 +25,8 @@ _STREAM_FROM = 32 << 20  # bytes; from here malloc maps fresh pages for every bu
 
 def _program(problem: Problem, *shardings: Any) -> Callable[..., jax.Array]:
     """A sharding of None stands for the default device."""
+    if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
+        return partial(programs.forward, problem)
     return _compiled(problem, jax.default_device.value, *shardings)
 
 

@@ -137,6 +137,8 @@ def plan(
         raise ValueError(f"{operator.name} runs {given} on the AI CPU, which has no tiling")
     if name == "NZ" and not operator.rows:
         raise ValueError(f"{operator.name} is elementwise, so it has no NZ form; use layout='ND'")
+    if name == "NZ" and given.itemsize == 1:
+        raise ValueError(f"a fractal row of {given} is half a block; use layout='ND'")
     flat = (math.prod(sizes[:-1]), math.prod(sizes[-1:])) if operator.rows else (math.prod(sizes),)
     blank = Plan(op=operator, chip=find_chip(soc), shape=flat, dtypes=(given,), out_dtype=out_dtype, layout=name)
     return complete(blank, tile, cores, buffers, scratch)

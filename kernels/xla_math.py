@@ -131,10 +131,19 @@ _CASTS = {
 
 def _constant_max(x: Array, **options: Any) -> Array:
     # A softmax does not depend on the max it subtracts; its derivative would only add rounding noise.
-    return jnp.max(lax.stop_gradient(x), **options)
+    return jnp.max(lax.stop_gradient(x), initial=-np.inf if x.size == 0 else None, **options)
 
 
-PLAIN = SimpleNamespace(**vars(jnp) | {"max": _constant_max})
+@jax.custom_jvp
+def _asinh(x: Array) -> Array:
+    return jnp.asinh(x)
+
+
+# JAX's own derivative squares x, which overflows.
+_asinh.defjvps(lambda dx, _, x: dx / (jnp.sqrt(x * x + 1) if jnp.iscomplexobj(x) else jnp.hypot(x, 1)))
+
+
+PLAIN = SimpleNamespace(**vars(jnp) | {"max": _constant_max, "asinh": _asinh})
 EXACT = SimpleNamespace(**vars(PLAIN) | {f.__name__: f for f in (exp, log, divide, multiply, astype)})
 
 

@@ -72,6 +72,13 @@ def test_nz_ignores_padding_and_zeroes_it(name, dtype, shape, engine):
     assert_accurate(name, x, tiling.from_nz(y, shape))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int64"])
+def test_nz_of_integers(dtype, engine):
+    x = sample((5, 100), dtype)
+    y = tilemu.softmax(tiling.to_nz(x), layout="NZ", shape=x.shape, engine=engine)
+    assert_accurate("softmax", x, tiling.from_nz(y, x.shape))
+
+
 def test_nz_along_columns(engine):
     x = sample((37, 100))
     y = tilemu.log_softmax(tiling.to_nz(x), 0, "nz", shape=x.shape, engine=engine)

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from pkgutil import iter_modules
 
 import jax
 import numpy as np
@@ -202,6 +204,13 @@ def test_threads_do_not_disturb_one_another():
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(work, range(18)))
+
+
+def test_caches_are_bounded():
+    modules = [import_module(f"tilemu.kernels.{module.name}") for module in iter_modules(tilemu.kernels.__path__)]
+    caches = [value for module in modules for value in vars(module).values() if hasattr(value, "cache_info")]
+    assert jax_engine._compiled in caches
+    assert all(cache.cache_info().maxsize for cache in caches)
 
 
 def test_the_emulator_needs_neither_jax_nor_torch():

@@ -37,12 +37,14 @@ ELEMENTWISE = {
     "bits": bits,
     "table": lambda x: (x[:, None] ** 2 * GAIN[:3]).sum(-1),
     "derivative": jax.vmap(jax.grad(lambda x: x * jnp.tanh(x))),
+    "built in": lambda x: tilemu.asinh(tilemu.exp(x, base=2)) + 1,
     "identity": lambda x: x,
     "constant": jnp.ones_like,
 }
 ROWS = {
     "rms norm": rms_norm,
     "standardize": jax.nn.standardize,
+    "entropy": lambda x: -tilemu.softmax(x) * tilemu.log_softmax(x),
     "softmax": jax.nn.softmax,
     "extremes": lambda x: x - x.min(-1)[:, None] + (x > 6).any(-1)[:, None] + x[:, 3, None],
     "scans": lambda x: jnp.cumsum(x, -1) + lax.cumprod(x / 9, 1, reverse=True) + x[:, ::-1] * jnp.arange(50),

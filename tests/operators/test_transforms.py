@@ -89,6 +89,18 @@ def test_second_derivatives_and_half_gradients():
     assert (gradient.dtype, gradient) == (np.float16, np.float16(1e-3))
 
 
+def test_gradients_at_the_edges():
+    assert jax.grad(tilemu.asinh)(1e25) == pytest.approx(1e-25, abs=0)
+    assert [jax.grad(f)(-np.inf) for f in (tilemu.exp, tilemu.asinh, tilemu.atan)] == [0, 0, 0]
+    assert jax.grad(tilemu.log)(0.0) == np.inf
+    assert jax.jit(jax.grad(lambda x: tilemu.softmax(x).sum()))(jnp.ones((3, 0))).shape == (3, 0)
+
+
+def test_with_jit_disabled():
+    with jax.disable_jit():
+        assert_accurate("log", X[:, :5], tilemu.log(jnp.asarray(X[:, :5])))
+
+
 def test_a_bad_plan_is_reported_while_tracing():
     for engine in ENGINES:
         with pytest.raises(tilemu.KernelError, match="ub-overflow"):
