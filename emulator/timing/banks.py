@@ -1,5 +1,6 @@
 """UB bank conflicts: the cycles that a vector instruction's addresses add to its repeats."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from tilemu.emulator.chips import BLOCK, REPEAT
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.lines import Line
-from tilemu.emulator.records import Instruction, Operand
+from tilemu.emulator.records import Instruction, Operand, Work
 from tilemu.emulator.ub import Buffer, Use
 
 GROUPS = 16
@@ -25,7 +26,8 @@ class BankConflict(NamedTuple):
     us: float
 
     def __str__(self) -> str:
-        names = ", ".join(dict.fromkeys(buffer.name for buffer in self.buffers))
+        # The buffers of a queue go by one name.
+        names = ", ".join(dict.fromkeys(replace(buffer, slot=None).name for buffer in self.buffers))
         return f"{self.line}: {self.op} loses {self.us:,.2f} us to {self.kind} bank conflicts in {names}"
 
 
@@ -38,38 +40,46 @@ class Loss(NamedTuple):
 
 
 class _Walk(NamedTuple):
-    """An operand, in blocks."""
+    """An operand's addresses, in bytes."""
 
-    first: int
+    address: int
     blocks: int  # per repeat
-    block_stride: int
-    repeat_stride: int
+    block_step: int
+    repeat_step: int
 
     def grid(self, repeats: int) -> Array:
-        starts = self.first + np.arange(repeats)[:, None] * self.repeat_stride
-        return starts + np.arange(self.blocks) * self.block_stride
+        """The number of each block of each repeat."""
+        starts = self.address + np.arange(repeats)[:, None] * self.repeat_step
+        return (starts + np.arange(self.blocks) * self.block_step) // BLOCK
 
 
-def losses(record: Instruction, cycles: float, read_write: float) -> list[Loss]:
-    """The conflicts of an instruction whose repeats take `cycles` without any."""
-    reads, writes = ([o for o in side if o.lanes and o.buffer.use is not Use.REGISTER] for side in _sides(record))
-    if not reads and not writes:
+def repeat_cycles(work: Work) -> float:
+    """Without conflicts."""
+    return work.op.cycles[work.itemsize > 2]
+
+
+def losses(record: Instruction, read_write: float) -> list[Loss]:
+    """`read_write` is the cost of that conflict in each repeat."""
+    if len(record.work) != 1:  # the operands of a library sequence do not say what its steps read
         return []
+    (work,) = record.work
+    reads, writes = (
+        [operand for operand in side if operand.lanes and operand.buffer.use is not Use.REGISTER]
+        for side in (record.reads, record.writes)
+    )
     walks = tuple(map(_walk, reads)), tuple(map(_walk, writes))
-    read_read, write_write, *by_source = _lost_cycles(*walks, record.work[0].repeats, cycles, read_write)
+    read_read, write_write, *by_source = _lost_cycles(*walks, work.repeats, repeat_cycles(work), read_write)
     found = [("read-read", reads, read_read), ("write-write", writes, write_write)]
     found += [("read-write", [source, *writes], lost) for source, lost in zip(reads, by_source, strict=True)]
     return [Loss(kind, tuple(o.buffer for o in operands), lost) for kind, operands, lost in found if lost]
 
 
-def _sides(record: Instruction) -> tuple[tuple[Operand, ...], ...]:
-    """The operands of a library sequence say nothing about what its steps read."""
-    return (record.reads, record.writes) if len(record.work) == 1 else ((), ())
-
-
 def _walk(operand: Operand) -> _Walk:
-    size = min(operand.lanes, operand.footprint.size) * operand.footprint.itemsize
-    return _Walk(operand.address // BLOCK, -(-min(size, REPEAT) // BLOCK), *operand.walk)
+    footprint, (block_stride, repeat_stride) = operand.footprint, operand.walk
+    size = min(min(operand.lanes, footprint.size) * footprint.itemsize, REPEAT)
+    # The results of a reduction or a comparison follow one another, in less than a repeat's 256 bytes each.
+    packed = block_stride == 1 and footprint.size * footprint.itemsize == footprint.hi
+    return _Walk(operand.address, -(-size // BLOCK), block_stride * BLOCK, size if packed else repeat_stride * BLOCK)
 
 
 @lru_cache(maxsize=4096)

@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from tilemu.emulator.records import MTE2, Barrier, Flag, Instruction, Record, S, ScalarOp, Signal, V, Work
-from tilemu.emulator.timing.banks import Loss, losses
+from tilemu.emulator.records import MTE2, Barrier, Flag, Instruction, Record, S, ScalarOp, Signal, V
+from tilemu.emulator.timing.banks import losses, repeat_cycles
 from tilemu.emulator.timing.constants import Constants
 from tilemu.emulator.timing.traffic import Copy
 
@@ -47,24 +47,13 @@ def cost_of(record: Record, copy: Copy | None, cycle: float, k: Constants) -> Co
             return Cost(SCALAR, S, k.scalar_gm * cycle)
 
 
-def bank_losses(record: Record, k: Constants) -> list[Loss]:
-    if isinstance(record, Instruction) and record.work:
-        return losses(record, _per_repeat(record.work[0]), k.read_write_conflict)
-    return []
-
-
-def _per_repeat(work: Work) -> float:
-    return work.op.cycles[work.itemsize > 2]
-
-
 def _vector_cost(record: Instruction, cycle: float, k: Constants) -> Cost:
     calls = sum(work.calls for work in record.work)
-    cycles = sum(work.calls * (work.repeats * _per_repeat(work) + work.op.latency) for work in record.work)
-    cycles += sum(loss.cycles for loss in bank_losses(record, k))
-    masks = calls * k.mask_setting * record.counted
-    # The library puts a barrier between the steps of a sequence.
-    barriers = max(0, len(record.work) - 1) * k.vector_barrier
-    return Cost(RUN, V, (calls * k.issue + masks) * cycle, (cycles + masks + barriers) * cycle, cycles * cycle)
+    cycles = sum(work.calls * (work.repeats * repeat_cycles(work) + work.op.latency) for work in record.work)
+    cycles += sum(loss.cycles for loss in losses(record, k.read_write_conflict))
+    cycles += max(0, len(record.work) - 1) * k.vector_barrier  # the library's, between the steps of a sequence
+    masks = calls * k.mask_setting * record.counted  # the profiler does not count these as vector time
+    return Cost(RUN, V, (calls * k.issue + masks) * cycle, (cycles + masks) * cycle, cycles * cycle)
 
 
 def _copy_cost(record: Instruction, copy: Copy, cycle: float, k: Constants) -> Cost:

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import html
 import operator
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import cached_property
-from typing import Any
 
 from tilemu.emulator.chips import CHIPS
-from tilemu.emulator.records import MTE2, MTE3, PIPES, Instruction
+from tilemu.emulator.lines import Line
+from tilemu.emulator.records import PIPES, Instruction
 from tilemu.emulator.run import TRACE_LIMIT, Run
-from tilemu.emulator.timing.banks import BankConflict
+from tilemu.emulator.timing.banks import BankConflict, losses
 from tilemu.emulator.timing.bottleneck import Bottleneck, find_bottleneck
 from tilemu.emulator.timing.constants import Constants
-from tilemu.emulator.timing.contention import settle
-from tilemu.emulator.timing.costs import bank_losses, cost_of
 from tilemu.emulator.timing.pipes import Log
-from tilemu.emulator.timing.programs import find_programs
-from tilemu.emulator.timing.schedule import Turn, schedule
-from tilemu.emulator.timing.timeline import Timeline, fill
-from tilemu.emulator.timing.traffic import find_traffic
+from tilemu.emulator.timing.simulation import Simulation
+from tilemu.emulator.timing.timeline import Painter, Timeline
 
 _PROFILER_NAMES = {"V": "vec", "S": "scalar", "MTE2": "mte2", "MTE3": "mte3"}
 _CONFLICTS_SHOWN = 3
@@ -38,8 +34,6 @@ class Estimate:
     pipe_us: dict[str, float]
     memory_use: float
     """The share of the shared bandwidth that is in use, while copies last."""
-    gm_bytes: float
-    """What passes between L2, or the cores, and GM."""
     l2_hit_rate: float
     slowest_core: int
 
@@ -58,23 +52,13 @@ class Estimate:
             raise ValueError(f"{run.kernel} stopped before any core ran, so there is nothing to time")
         self.kernel, self.chip, self.cores, self.l2 = run.kernel, run.chip, run.cores, l2
         self._errors = len(run.errors)
-        self._k = k = constants or Constants()
-        self._cycle_ns = 1e3 / run.chip.clock_mhz
-        self._programs = find_programs(run.traces)
-        self._traffic = traffic = find_traffic(run.traces, self._programs, run.chip, l2 == "warm", k)
-        self._costs = self._alone = [
-            cost_of(record, traffic.copies.get(code), self._cycle_ns, k)
-            for code, record in enumerate(self._programs.records)
-        ]
-        self._turns = self._schedule({})
-        self.memory_use = self._use()
-        if len(run.traces) > 1 and traffic.copies:
-            self._share_memory()
+        k = constants or Constants()
+        self._simulation = simulation = Simulation(run.traces, run.chip, l2 == "warm", k)
+        self.memory_use, self.l2_hit_rate = simulation.memory_use(), simulation.traffic.hit_rate
 
-        turns, resident = self._turns, min(run.cores, run.chip.cores)
-        self.gm_bytes, self.l2_hit_rate = traffic.gm_bytes, traffic.hit_rate
+        turns, resident = simulation.turns, min(run.cores, run.chip.cores)
         self.launch_us = max(k.launch_floor_ns, k.launch_ns + k.launch_per_core_ns * resident) / 1e3
-        self.setup_us = k.setup * self._cycle_ns / 1e3 if traffic.copies else 0.0
+        self.setup_us = k.setup * simulation.cycle / 1e3 if simulation.traffic.copies else 0.0
         ends = [turn.end for turn in turns]
         self.slowest_core = ends.index(max(ends))
         self.task_us = self.launch_us + self.setup_us + max(ends) / 1e3
@@ -83,33 +67,6 @@ class Estimate:
         totals = map(sum, zip(*(turn.played.busy for turn in turns), strict=True))
         self.pipe_us = {pipe: total / len(turns) / 1e3 for pipe, total in zip(PIPES, totals, strict=True)}
         self.pipe_us["S"] += mean_setup
-
-    def _schedule(self, logs: dict[int, Log]) -> list[Turn]:
-        return schedule(self._programs, self._costs, self.chip.cores, self._k.launch_per_core_ns, logs)
-
-    def _use(self) -> float:
-        traffic = self._traffic
-        loading = max(turn.start + turn.played.last_load for turn in self._turns)
-        copying = max(turn.start + turn.played.last_copy for turn in self._turns)
-        return max(traffic.load_ns and traffic.load_ns / loading, traffic.total_ns and traffic.total_ns / copying)
-
-    def _share_memory(self) -> None:
-        """The pipe that asks most of the memory system, for its time, slows fully, and the other in proportion."""
-        asked = {MTE2: self._traffic.load_ns, MTE3: self._traffic.store_ns}
-        pressure = {pipe: ns and ns / sum(turn.played.busy[pipe] for turn in self._turns) for pipe, ns in asked.items()}
-        most = max(pressure.values())
-
-        def use_at(slow: float) -> float:
-            self._costs = list(self._alone)
-            for code in self._traffic.copies:
-                action, pipe, issue, occupies, lasts, key = cost = self._alone[code]
-                factor = 1 + (slow - 1) * pressure[pipe] / most
-                self._costs[code] = type(cost)(action, pipe, issue, occupies * factor, lasts * factor, key)
-            self._turns = self._schedule({})
-            self.memory_use = self._use()
-            return self.memory_use
-
-        settle(use_at, self.memory_use, self._k.saturation)
 
     @property
     def ratios(self) -> dict[str, float]:
@@ -126,36 +83,38 @@ class Estimate:
 
     @cached_property
     def bottleneck(self) -> Bottleneck:
-        played = self._turns[self.slowest_core].played
+        played, traffic = self._simulation.turns[self.slowest_core].played, self._simulation.traffic
         busy_us = {pipe: ns / 1e3 for pipe, ns in zip(PIPES, played.busy, strict=True)}
-        return find_bottleneck(self, busy_us, played.end / 1e3, 2 * self._traffic.gm_ns > self._traffic.total_ns)
+        return find_bottleneck(self, busy_us, played.end / 1e3, in_gm=2 * traffic.gm_ns > traffic.total_ns)
 
     @cached_property
     def bank_conflicts(self) -> list[BankConflict]:
         """Those of the slowest core, the most costly first."""
-        lost: dict[tuple[Any, ...], float] = defaultdict(float)
-        for code, count in Counter(self._codes(self.slowest_core)).items():
-            record = self._programs.records[code]
-            for kind, buffers, cycles in bank_losses(record, self._k):
-                assert isinstance(record, Instruction)
-                lost[record.line, record.op.name, kind, buffers] += count * cycles * self._cycle_ns / 1e3
-        return sorted((BankConflict._make((*key, us)) for key, us in lost.items()), key=lambda conflict: -conflict.us)
-
-    def _codes(self, core: int) -> list[int]:
-        return self._programs.codes[self._programs.of_core[core]]
+        simulation, programs = self._simulation, self._simulation.programs
+        found: dict[tuple[Line, str, str], BankConflict] = {}
+        for code, count in Counter(programs.codes_of(self.slowest_core)).items():
+            record = programs.records[code]
+            if isinstance(record, Instruction):
+                for kind, buffers, cycles in losses(record, simulation.constants.read_write_conflict):
+                    key = record.line, record.op.name, kind
+                    so_far = found.get(key) or BankConflict(*key, (), 0)
+                    us = so_far.us + count * cycles * simulation.cycle / 1e3
+                    found[key] = BankConflict(*key, tuple(dict.fromkeys(so_far.buffers + buffers)), us)
+        return sorted(found.values(), key=lambda conflict: -conflict.us)
 
     def timeline(self, core: int | None = None) -> Timeline:
         """The spans and stalls of one core; by default the slowest."""
+        simulation, programs = self._simulation, self._simulation.programs
         core = self.slowest_core if core is None else operator.index(core)
-        if not 0 <= core < len(self._turns):
-            raise ValueError(f"core must be 0 to {len(self._turns) - 1}, not {core}")
+        if not 0 <= core < len(simulation.turns):
+            raise ValueError(f"core must be 0 to {len(simulation.turns) - 1}, not {core}")
         log: Log = []
-        end_ns = self._schedule({core: log})[core].played.end
+        end_ns = simulation.play({core: log})[core].played.end
         setup_us = self.setup_us if core < self.chip.cores else 0.0
-        timeline = Timeline(self.kernel, core, setup_us + end_ns / 1e3)
-        steps = ((self._programs.records[code], self._costs[code]) for code in self._codes(core))
-        fill(timeline, steps, log, setup_us * 1e3)
-        return timeline
+        painter = Painter(Timeline(self.kernel, core, setup_us + end_ns / 1e3), setup_us)
+        for code, times in zip(programs.codes_of(core), log, strict=True):
+            painter.add(programs.records[code], simulation.costs[code], *times)
+        return painter.timeline
 
     def _parts(self) -> tuple[str, list[tuple[str, str, str]], list[str]]:
         """A heading, a row for each pipe, and notes."""

@@ -12,6 +12,9 @@ class Programs(NamedTuple):
     codes: list[list[int]]  # each distinct trace, as indices into `records`
     of_core: list[int]  # indices into `codes`
 
+    def codes_of(self, core: int) -> list[int]:
+        return self.codes[self.of_core[core]]
+
 
 def find_programs(traces: Sequence[Trace]) -> Programs:
     """Loops and later cores reuse their record objects, so identity is enough, and much the fastest."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -11,10 +10,10 @@ from typing import Any, NamedTuple
 
 from tilemu.emulator.lines import Line
 from tilemu.emulator.records import PIPES, Flag, Instruction, Record, S
-from tilemu.emulator.timing.costs import DRAIN, DRAIN_ALL, MEET, RUN, SCALAR, WAIT, Cost
-from tilemu.emulator.timing.pipes import Log
+from tilemu.emulator.timing.costs import DRAIN, DRAIN_ALL, MEET, SCALAR, WAIT, Cost
 
 _INSTANT_US = 1e-7  # below this, a difference is rounding
+_CAUSES = {WAIT: "flag", DRAIN: "barrier", DRAIN_ALL: "barrier", MEET: "waits for other cores"}
 
 
 class Span(NamedTuple):
@@ -79,51 +78,55 @@ class Timeline:
         Path(path).write_text(json.dumps(self.chrome_trace()), encoding="utf-8")
 
 
-def fill(timeline: Timeline, steps: Iterable[tuple[Record, Cost]], log: Log, setup_ns: float) -> None:
-    """Turn the log of `pipes.play` into spans and stalls."""
-    reached = [0.0, *[setup_ns / 1e3] * 3]  # the end of each pipe's last span or stall
-    held: Sequence[list[int]] = [[] for _ in PIPES]  # stalls that wait to learn their line
-    spans, stalls = timeline.spans, timeline.stalls
-    last_scalar = -1
+class Painter:
+    """Fills a timeline from the log of `pipes.play`, whose times are in ns after the set-up."""
 
-    def clip(pipe: int, start_ns: float, end_ns: float) -> tuple[float, float] | None:
-        start, end = max(reached[pipe], (start_ns + setup_ns) / 1e3), (end_ns + setup_ns) / 1e3
+    def __init__(self, timeline: Timeline, setup_us: float) -> None:
+        self.timeline, self._setup_us = timeline, setup_us
+        self._now = 0.0
+        self._free = [0.0] * len(PIPES)
+        self._reached = [0.0] * len(PIPES)  # the end of each pipe's last span or stall, in us
+        self._unexplained: list[list[int]] = [[] for _ in PIPES]  # stalls that have yet to learn what they hold up
+        self._last_scalar: int | None = None
+        self._scalar("set-up", -setup_us * 1e3, 0)
+
+    def add(self, record: Record, cost: Cost, now: float, free: float, done: float) -> None:
+        pipe, issued = cost.pipe, self._now + cost.issue
+        self._scalar("scalar" if cost.action == SCALAR else "issue", self._now, issued)
+        if isinstance(record, Instruction):
+            self._run(record, free - cost.occupies, max(free, done))
+        elif cost.action in _CAUSES and (pipe == S or free > self._free[pipe]):
+            cause = f"waits for {PIPES[record.source]}" if isinstance(record, Flag) else _CAUSES[cost.action]
+            self._stall(pipe, cause, issued, now if pipe == S else free)
+        self._now, self._free[pipe] = now, free
+
+    def _claim(self, pipe: int, start_ns: float, end_ns: float) -> tuple[float, float] | None:
+        """The part of this time that the pipe has left. Queued copies overlap, and the later gets the rest."""
+        start, end = max(self._reached[pipe], self._setup_us + start_ns / 1e3), self._setup_us + end_ns / 1e3
         if end - start < _INSTANT_US:
             return None
-        reached[pipe] = end
+        self._reached[pipe] = end
         return start, end
 
-    def scalar(name: str, start_ns: float, end_ns: float) -> None:
-        nonlocal last_scalar
-        if times := clip(S, start_ns, end_ns):
-            last = spans[last_scalar] if last_scalar >= 0 else None
-            if last and last.name == name and times[0] - last.end_us < _INSTANT_US:
-                spans[last_scalar] = last._replace(end_us=times[1])
+    def _scalar(self, name: str, start_ns: float, end_ns: float) -> None:
+        spans, last = self.timeline.spans, self._last_scalar
+        if times := self._claim(S, start_ns, end_ns):
+            if last is not None and spans[last].name == name and times[0] - spans[last].end_us < _INSTANT_US:
+                spans[last] = spans[last]._replace(end_us=times[1])
             else:
-                last_scalar = len(spans)
-                spans.append(Span("S", name, None, *times))
+                self._last_scalar = len(spans)
+                spans.append(Span(PIPES[S], name, None, *times))
 
-    scalar("set-up", -setup_ns, 0)
-    before = 0.0
-    for (record, cost), (now, free, done) in zip(steps, log, strict=True):
-        pipe, issued = cost.pipe, before + cost.issue
-        scalar("scalar" if cost.action == SCALAR else "issue", before, issued)
-        before = now
-        if cost.action == RUN:
-            assert isinstance(record, Instruction)
-            for waiting in (held[S], held[pipe]):
-                for index in waiting:
-                    stalls[index] = stalls[index]._replace(line=record.line)
-                waiting.clear()
-            if times := clip(pipe, free - cost.occupies, done):
-                spans.append(Span(PIPES[pipe], record.op.name, record.line, *times))
-        elif (cause := _cause(record, cost)) and (times := clip(pipe, issued, now if pipe == S else free)):
-            held[pipe].append(len(stalls))
-            stalls.append(Stall(PIPES[pipe], cause, None, *times))
+    def _run(self, record: Instruction, start_ns: float, end_ns: float) -> None:
+        stalls = self.timeline.stalls
+        for held in self._unexplained[S], self._unexplained[record.pipe]:
+            for index in held:
+                stalls[index] = stalls[index]._replace(line=record.line)
+            held.clear()
+        if times := self._claim(record.pipe, start_ns, end_ns):
+            self.timeline.spans.append(Span(PIPES[record.pipe], record.op.name, record.line, *times))
 
-
-def _cause(record: Record, cost: Cost) -> str | None:
-    if cost.action == WAIT:
-        assert isinstance(record, Flag)
-        return f"waits for {PIPES[record.source]}"
-    return {DRAIN: "barrier", DRAIN_ALL: "barrier", MEET: "waits for other cores"}.get(cost.action)
+    def _stall(self, pipe: int, cause: str, start_ns: float, end_ns: float) -> None:
+        if times := self._claim(pipe, start_ns, end_ns):
+            self._unexplained[pipe].append(len(self.timeline.stalls))
+            self.timeline.stalls.append(Stall(PIPES[pipe], cause, None, *times))
