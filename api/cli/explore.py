@@ -103,8 +103,8 @@ def _executor(jobs: int) -> AbstractContextManager[Any]:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    # A script may have started JAX, whose threads do not survive a fork.
-    return ProcessPoolExecutor(min(jobs, os.cpu_count() or 1), get_context("spawn"))
+    # A script may have started JAX, whose threads do not survive a fork. What workers print goes to stderr.
+    return ProcessPoolExecutor(min(jobs, os.cpu_count() or 1), get_context("spawn"), os.dup2, (2, 1))
 
 
 def _function(target: str) -> Any:

@@ -66,7 +66,7 @@ def explore(
         points = Space(space or {})
         function, parameters = _checked(launch, points), points.axes
         subject = KernelSubject(name=_name(function), launch=function, compute=compute, **common)
-    return Sweep.ranked(subject, parameters, try_all(subject, points, executor, progress), len(points))
+    return Sweep.ranked(subject, parameters, points, try_all(subject, points, executor, progress))
 
 
 def _conditions(soc: str | Chip | None, l2: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from tilemu.emulator.dtypes import Array
 from tilemu.emulator.faults import KernelError, NeedsData
 from tilemu.emulator.records import Instruction
 from tilemu.emulator.run import Run
-from tilemu.emulator.settings import using
+from tilemu.emulator.settings import Settings, using
 from tilemu.explorer.space import Point
 from tilemu.explorer.subject import REFUSALS, Outcome, Subject, fault_of
 from tilemu.tiling import round_up
@@ -26,7 +26,9 @@ class KernelSubject(Subject):
     compute: bool | None  # None: only for a point that turns out to need data
 
     def predict(self, point: Point) -> Outcome:
-        runs, error = self._attempt(point)
+        runs, error = self._attempt(point, collect=False)
+        if isinstance(error, KernelError) and error.fault.kind == "ub-overflow":
+            runs = self.runs(point)  # to learn how much it would need
         faults = [fault for run in runs for fault in run.faults]
         outcome = Outcome(
             point=point,
@@ -44,26 +46,27 @@ class KernelSubject(Subject):
             outcome,
             task_us=sum(estimate.task_us for estimate in estimates),
             padding_waste=_padding_waste(runs),
-            bottleneck=max(estimates, key=lambda estimate: estimate.task_us).bottleneck,
+            bottleneck=max(estimates, key=lambda estimate: estimate.task_us).bottleneck.name,
         )
 
     def runs(self, point: Point) -> list[Run]:
-        return self._attempt(point)[0]
+        return self._attempt(point, collect=True)[0]
 
-    def _attempt(self, point: Point) -> tuple[list[Run], Exception | None]:
-        runs, error = self._launch(point, bool(self.compute))
+    def _attempt(self, point: Point, collect: bool) -> tuple[list[Run], Exception | None]:
+        settings = replace(self.settings, collect=collect, compute=bool(self.compute))
+        runs, error = self._launch(point, settings)
         # Host code that fails after a launch, such as a check of the result, was also waiting for data.
         if self.compute is None and runs and error and not isinstance(error, KernelError):
-            return self._launch(point, True)
+            return self._launch(point, replace(settings, compute=True))
         if isinstance(error, NeedsData):
             raise error
         return runs, error
 
-    def _launch(self, point: Point, compute: bool) -> tuple[list[Run], Exception | None]:
+    def _launch(self, point: Point, settings: Settings) -> tuple[list[Run], Exception | None]:
         runs: list[Run] = []
-        with _undoing_writes() if compute else nullcontext() as save:
+        with _undoing_writes() if settings.compute else nullcontext() as save:
             try:
-                with using(replace(self.settings, compute=compute, observers=(runs.append,), before_write=save)):
+                with using(replace(settings, observers=(runs.append,), before_write=save)):
                     self.launch(**point)
                 if not runs:
                     raise ValueError("no kernel was launched (an operator launches one with engine='emulator')")

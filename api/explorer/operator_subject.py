@@ -1,21 +1,24 @@
 """Exploring a built-in operator, through its plan."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+from tilemu.emulator.chips import REPEAT
 from tilemu.emulator.dtypes import DType
-from tilemu.emulator.faults import KernelError
 from tilemu.emulator.run import Run
 from tilemu.emulator.settings import using
 from tilemu.explorer.space import Point, Space, is_swept
 from tilemu.explorer.subject import REFUSALS, Outcome, Subject, fault_of
+from tilemu.explorer.unrolling import unrolled_run
 from tilemu.kernels import generic
 from tilemu.kernels.plan import Plan, plan
 from tilemu.tiling import round_up
 
 KNOBS = ("tile", "cores", "buffers", "scratch", "layout")
+_CORES, _BUFFERS, _RUNGS = (1, 2, 4, 8, 16, 24, 32, 40), (1, 2), 9  # of the default space
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,19 +40,28 @@ class OperatorSubject(Subject):
 
     def _default_axes(self) -> dict[str, Any]:
         chosen = self.plan({})
-        unit = 1 if chosen.op.rows else 256
-        fitting = self.chip.ub_bytes // (chosen.pitch * (self.dtype.itemsize + chosen.out_dtype.itemsize))
-        share = round_up(len(chosen.split.span(0)), chosen.split.unit)
-        largest = min(fitting, round_up(4 * share, unit), round_up(chosen.shape[0], unit))
-        ladder = [size for power in range(32) for size in (2 * unit << power, 3 * unit << power) if size <= largest]
         most = min(self.chip.cores, chosen.split.units)
-        cores = {chosen.cores, most, *(count for count in (1, 2, 4, 8, 16, 24, 32, 40) if count < most)}
-        return {
-            "tile": sorted({chosen.tile, *[unit, *ladder][-12:]}),
-            "cores": sorted(count for count in cores if 6 * count >= chosen.cores),
-            "buffers": [1, 2],
-            "layout": ["ND", "NZ"] if chosen.op.rows else ["ND"],
-        }
+        cores = {chosen.cores, most, *(count for count in _CORES if chosen.cores <= 4 * count < 4 * most)}
+        layouts = ["ND", "NZ"] if chosen.op.rows else ["ND"]
+        return {"tile": self._default_tiles(chosen), "cores": sorted(cores), "buffers": _BUFFERS, "layout": layouts}
+
+    def _default_tiles(self, chosen: Plan) -> list[int]:
+        """A ladder of sizes up to what the UB or the tensor allows, and the sizes most likely to win."""
+        unit, share = 1 if chosen.op.rows else REPEAT, len(chosen.split.span(0))
+        most = min(self.chip.ub_bytes // (2 * chosen.pitch * chosen.out_dtype.itemsize), chosen.shape[0], 4 * share)
+        sizes = range(unit, most + unit, unit)
+        ladder = sorted({size * unit << power for size in (1, 3) for power in range(20)}.intersection(sizes))
+        tiles = {chosen.tile, *ladder[-_RUNGS:]}
+        for buffers in _BUFFERS:
+            if count := bisect_left(sizes, True, key=partial(self._needs_steps, buffers)):
+                # The largest tile that is computed at once, and the one that evens out its tail.
+                largest = sizes[count - 1]
+                tiles |= {largest, round_up(-(-share // -(-share // largest)), unit)}
+        return sorted(tiles)
+
+    def _needs_steps(self, buffers: int, tile: int) -> bool:
+        found = self.plan({"tile": tile, "buffers": buffers})
+        return found.step < tile or found.ub_bytes > self.chip.ub_bytes
 
     def predict(self, point: Point) -> Outcome:
         outcome = Outcome(point=dict.fromkeys(KNOBS) | point)
@@ -59,13 +71,11 @@ class OperatorSubject(Subject):
             point = {name: getattr(found, name) for name in KNOBS} | given
             outcome = Outcome(point=point, ub_bytes=found.ub_bytes, padding_waste=found.padding_waste)
             with using(self.settings):
-                estimate = generic.launch(found).estimate(l2=self.l2)
+                estimate = unrolled_run(found).estimate(l2=self.l2)
         except REFUSALS as error:
             return replace(outcome, fault=fault_of(error))
-        return replace(outcome, task_us=estimate.task_us, bottleneck=estimate.bottleneck)
+        return replace(outcome, task_us=estimate.task_us, bottleneck=estimate.bottleneck.name)
 
     def runs(self, point: Point) -> list[Run]:
-        runs: list[Run] = []
-        with using(replace(self.settings, observers=(runs.append,))), suppress(KernelError):
-            generic.launch(self.plan(point))
-        return runs
+        with using(replace(self.settings, collect=True)):
+            return [replace(generic.launch(self.plan(point)), kernel=self.op)]

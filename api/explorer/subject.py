@@ -42,7 +42,7 @@ class Subject(ABC):
 
     @abstractmethod
     def runs(self, point: Point) -> list[Run]:
-        """The launches of a point, in full, up to the first error."""
+        """The launches of a point, in full and running on after errors."""
 
 
 def fault_of(error: Exception) -> Fault:

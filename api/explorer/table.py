@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, overload
 from tilemu.emulator.run import Run
 from tilemu.explorer import text
 from tilemu.explorer.operator_subject import OperatorSubject
+from tilemu.explorer.space import Space
 from tilemu.explorer.subject import Outcome, Subject
 from tilemu.kernels.plan import Plan
 from tilemu.tiling import SoftMaxTiling
@@ -99,14 +100,15 @@ class Sweep(Sequence[Row]):
 
     subject: Subject
     parameters: tuple[str, ...]
+    swept: tuple[str, ...]  # those that the space names; an operator chooses the rest
     rows: tuple[Row, ...]
     untried: int = 0  # the points that Ctrl-C left
 
     @classmethod
-    def ranked(cls, subject: Subject, parameters: Iterable[str], outcomes: list[Outcome], points: int) -> Sweep:
+    def ranked(cls, subject: Subject, parameters: Iterable[str], space: Space, outcomes: list[Outcome]) -> Sweep:
         order = sorted(outcomes, key=lambda o: (1,) if o.task_us is None else (0, round(o.task_us, 6), o.ub_bytes))
         rows = (Row(**vars(o), rank=None if o.fault else rank, subject=subject) for rank, o in enumerate(order, 1))
-        return cls(subject, tuple(parameters), tuple(rows), points - len(outcomes))
+        return cls(subject, tuple(parameters), tuple(space.axes), tuple(rows), len(space) - len(outcomes))
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,17 +1,14 @@
 """Trying every point, here or on an executor, with a progress bar, until the end or Ctrl-C."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, as_completed
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from typing import Any
 
-import cloudpickle
 from tqdm import tqdm
 
-from tilemu import compat
+from tilemu.explorer.shipping import pack, unpack
 from tilemu.explorer.space import Point, Space
 from tilemu.explorer.subject import Outcome, Subject
 
@@ -28,7 +25,7 @@ def try_all(subject: Subject, space: Space, executor: Executor | None, progress:
 
 
 class _Task:
-    """Travels by cloudpickle, which unlike a process pool's own pickle takes lambdas and notebook kernels."""
+    """Tries some points. It is packed once, and only if an executor sends it out of the process."""
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
@@ -42,17 +39,14 @@ class _Task:
         return outcomes
 
     @cached_property
-    def _pickled(self) -> bytes:
-        return bytes(cloudpickle.dumps(self.subject))
+    def _packed(self) -> tuple[bytes, bool]:
+        return pack(self.subject)
 
-    def __reduce__(self) -> Any:
-        return _unpickle, (self._pickled, "asc" in sys.modules)
+    def __getstate__(self) -> tuple[bytes, bool]:
+        return self._packed
 
-
-def _unpickle(subject: bytes, imports_asc: bool) -> _Task:
-    if imports_asc:
-        compat.install()
-    return _Task(cloudpickle.loads(subject))
+    def __setstate__(self, packed: tuple[bytes, bool]) -> None:
+        self.subject = unpack(*packed)
 
 
 def _spread(task: _Task, space: Space, executor: Executor, advance: Callable[[int], object]) -> list[Outcome]:

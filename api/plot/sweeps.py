@@ -1,0 +1,119 @@
+"""A sweep as a heat map, and as time against UB use."""
+
+from __future__ import annotations
+
+import numbers
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tilemu.emulator.chips import KIB
+from tilemu.explorer import Row, Sweep
+from tilemu.explorer.text import printable
+from tilemu.plot.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, RED, US, dress, literal, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MOST_TICKS, _MOST_NUMBERS = 16, (12, 16)  # past these, labels would run into one another
+
+
+def heat_map(sweep: Sweep, x: str | None = None, y: str | None = None) -> Figure:
+    """The best time for each pair of values of two parameters; by default, the two with most values."""
+    figure = new_figure(_title(sweep), 4.4, 8)
+    _heat_map(figure.subplots(), sweep, x, y)
+    return figure
+
+
+def time_against_ub(sweep: Sweep) -> Figure:
+    """Every legal tiling, with a line through those that no other beats on both time and UB use."""
+    figure = new_figure(_title(sweep), 4.4, 8)
+    _time_against_ub(figure.subplots(), sweep)
+    return figure
+
+
+def overview(sweep: Sweep) -> Figure:
+    figure = new_figure(_title(sweep), 4.2, 11)
+    left, right = figure.subplots(1, 2, width_ratios=[4, 3])
+    _heat_map(left, sweep, None, None)
+    _time_against_ub(right, sweep)
+    return figure
+
+
+def _title(sweep: Sweep) -> str:
+    if not isinstance(sweep, Sweep):
+        raise TypeError(f"this picture takes the result of tilemu.explore, not a {type(sweep).__name__}")
+    return f"{sweep.title}: best {sweep.best.task_us:.2f} {US}"
+
+
+def _levels(sweep: Sweep, name: str | None) -> list[str]:
+    """A parameter's values as text, which every value has and which can be hashed; numbers in order."""
+    values = {_level(row, name): row.point[name] if name else 0 for row in sweep}
+    return sorted(values, key=lambda text: (0, values[text]) if isinstance(values[text], numbers.Real) else (1, text))
+
+
+def _level(row: Row, name: str | None) -> str:
+    return printable(row.point[name]) if name else ""
+
+
+def _three_digits(time: float) -> str:
+    return f"{time:,.{max(0, 2 - int(np.log10(time)))}f}"
+
+
+def _heat_map(axes: Axes, sweep: Sweep, x: str | None, y: str | None) -> None:
+    sweep.check_parameters(*filter(None, (x, y)))
+    counts = {name: len(_levels(sweep, name)) for name in sweep.swept if name not in (x, y)}
+    others = sorted((name for name in counts if counts[name] > 1), key=lambda name: -counts[name])
+    x, y = (name or (others.pop(0) if others else None) for name in (x, y))
+    columns, rows = ({level: at for at, level in enumerate(_levels(sweep, name))} for name in (x, y))
+
+    def cell(row: Row) -> tuple[int, int]:
+        return rows[_level(row, y)], columns[_level(row, x)]
+
+    best = {cell(row): row.task_us for row in sorted(sweep, key=lambda row: -(row.rank or np.inf))}
+    times = np.full((len(rows), len(columns)), np.nan)
+    for at, time in best.items():
+        times[at] = time  # None, where every tiling is illegal, is NaN
+    low, high = np.nanmin(times), max(np.nanmax(times), 1.1 * np.nanmin(times))
+    axes.set_facecolor(PALE)
+    image = axes.imshow(times, "viridis_r", "log", vmin=low, vmax=high, aspect="auto", origin="lower")
+    bar = axes.figure.colorbar(image, ax=axes, pad=0.02)
+    bar.set_ticks(ticks := list(np.geomspace(low, high, 5)), labels=list(map(_three_digits, ticks)))
+    bar.ax.minorticks_off()
+    bar.ax.tick_params(labelsize=8)
+    if len(columns) <= _MOST_NUMBERS[0] and len(rows) <= _MOST_NUMBERS[1]:
+        for (row, column), time in best.items():
+            colour = GREY if time is None else INK if time / low < (high / low) ** 0.45 else "white"
+            text = "illegal" if time is None else _three_digits(time)
+            axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
+    row, column = cell(sweep.best)
+    axes.broken_barh([(column - 0.5, 1)], (row - 0.5, 1), facecolor="none", edgecolor=RED, linewidth=2, clip_on=False)
+    axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-0.5, len(rows) - 0.5))
+    for axis, levels in ((axes.xaxis, list(columns)), (axes.yaxis, list(rows))):
+        every = -(-len(levels) // _MOST_TICKS)
+        axis.set_ticks(range(0, len(levels), every), [literal(level, 16) for level in levels[::every]])
+    if sum(map(len, list(columns)[:_MOST_TICKS])) > 55:
+        axes.tick_params("x", rotation=45)
+    over = f", at the best {' and '.join(others)}" if others else ""
+    dress(axes, literal(f"Time ({US}){over}", 70), literal(x or ""), literal(y or ""))
+
+
+def _time_against_ub(axes: Axes, sweep: Sweep) -> None:
+    legal: Any = sorted(sweep.legal, key=lambda row: (row.ub_bytes, row.task_us))
+    used, times = np.array([(row.ub_bytes / KIB, row.task_us) for row in legal]).T
+    bottlenecks = np.array([row.bottleneck for row in legal])
+    for name, colour in zip(np.unique(bottlenecks), (BLUE, ORANGE, GREEN, PURPLE, GREY) * 4, strict=False):
+        chosen = bottlenecks == name
+        axes.scatter(used[chosen], times[chosen], 14, colour, alpha=0.7, linewidths=0, label=f"bound by {name}")
+    axes.step(used, np.minimum.accumulate(times), INK, where="post", linewidth=0.8, label="best within this UB")
+    best: Any = sweep.best
+    axes.scatter(best.ub_bytes / KIB, best.task_us, 130, RED, marker="*", zorder=3, label="best")
+    axes.set_xlim(0, 1.02 * sweep.subject.chip.ub_bytes / KIB)
+    if times.max() > 3 * times.min():
+        axes.set_yscale("log")
+        axes.set_yticks([float(f"{time:.2g}") for time in np.geomspace(times.min(), times.max(), 6)])
+        axes.yaxis.set_major_formatter("{x:,g}")
+        axes.minorticks_off()
+    axes.figure.legend(loc="outside lower right", ncols=6, frameon=False, fontsize=8, columnspacing=1)
+    dress(axes, "Time against UB use", "UB (KiB)", f"time ({US})")
