@@ -40,7 +40,7 @@ def run(op: Operator, inputs: Sequence[Array], out: Array) -> None:
 
 def check_atan(dtype: DType, count: int, out: Array) -> None:
     """The checks of the vendor's Atan kernel, in its order. It compares sizes, not shapes."""
-    if out.dtype != dtype:
+    if out.dtype.name != dtype.name:
         raise TypeError(f"AI CPU Atan needs out to have the dtype of x, {dtype}, not {out.dtype}")
     if out.size != count:
         raise ValueError(f"AI CPU Atan needs out to have the size of x, {count} elements, not {out.size}")

@@ -107,7 +107,7 @@ def _running_statistics(x: Tile, axis: int) -> tuple[Tile, Tile]:
 
     def take_in(start: Tile, length: int, top: Tile, total: Tile) -> tuple[Tile, Tile]:
         piece = lax.dynamic_slice_in_dim(x, start, length, axis).astype(FLOAT32)
-        return running_exponentials(jnp, piece, top, total, axis)[1:3]
+        return running_exponentials(PLAIN, piece, top, total, axis)[1:3]
 
     zeros = jnp.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), FLOAT32)
     found = lax.fori_loop(0, count, lambda i, so_far: take_in(i * length, length, *so_far), (zeros + LOWEST, zeros))
@@ -117,11 +117,14 @@ def _running_statistics(x: Tile, axis: int) -> tuple[Tile, Tile]:
 def _softmax(problem: Problem, x: Tile, axes: tuple[int, ...]) -> Tile:
     """Either softmax. XLA's CPU library runs one in a single pass, if it knows every step."""
     op, out_dtype, wide = problem.op, problem.out_dtype, x.astype(FLOAT32)
-    _, top, total = exponentials(jnp, wide, axes)
+    # A large softmax along the last axis is summed in short runs anyway, and has no time to spare.
+    short_runs = op.name == "softmax" and axes == (x.ndim - 1,) and x.size > _BLOCK
+    with jax.enable_x64(True):
+        _, top, total = exponentials(jnp if out_dtype == FLOAT32 and not short_runs else PLAIN, wide, axes)
     subnormal_results = op.name == "softmax" and out_dtype != np.float16
     if not subnormal_results and (x.dtype != BFLOAT16 or top.size >= _FUSED_ROWS):
         return op.on_tile(jnp, out_dtype, x, top, total)
     if x.dtype == BFLOAT16:  # three passes over x are quicker than one float32 copy of it
         top = row_max(jnp, x, axes).astype(FLOAT32)
-        total = row_sum(jnp, jnp.exp(wide - top), axes)
+        total = row_sum(PLAIN, jnp.exp(wide - top), axes)
     return op.on_tile(EXACT, out_dtype, x, *_opaque((top, total)))

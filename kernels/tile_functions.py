@@ -87,7 +87,8 @@ def row_max(xp: Namespace, x: Tile, axis: Axis = -1) -> Tile:
 
 
 def row_sum(xp: Namespace, x: Tile, axis: Axis = -1) -> Tile:
-    return xp.sum(x, axis=axis, keepdims=True)
+    # In float32, many equal small terms beside a large one all round the same way, by tens of ULP in all.
+    return xp.astype(xp.sum(x, axis=axis, keepdims=True, dtype=np.float64), x.dtype)
 
 
 def exponentials(xp: Namespace, x: Tile, axis: Axis = -1) -> tuple[Tile, Tile, Tile]:

@@ -134,6 +134,11 @@ def _constant_max(x: Array, **options: Any) -> Array:
     return jnp.max(lax.stop_gradient(x), initial=-np.inf if x.size == 0 else None, **options)
 
 
+def _narrow_sum(x: Array, dtype: Any, **options: Any) -> Array:
+    """Summed in its own type, which is enough for derivatives and for 16-bit results."""
+    return jnp.sum(x, **options)
+
+
 @jax.custom_jvp
 def _asinh(x: Array) -> Array:
     return jnp.asinh(x)
@@ -143,7 +148,7 @@ def _asinh(x: Array) -> Array:
 _asinh.defjvps(lambda dx, _, x: dx / (jnp.sqrt(x * x + 1) if jnp.iscomplexobj(x) else jnp.hypot(x, 1)))
 
 
-PLAIN = SimpleNamespace(**vars(jnp) | {"max": _constant_max, "asinh": _asinh})
+PLAIN = SimpleNamespace(**vars(jnp) | {"max": _constant_max, "sum": _narrow_sum, "asinh": _asinh})
 EXACT = SimpleNamespace(**vars(PLAIN) | {f.__name__: f for f in (exp, log, divide, multiply, astype)})
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from operators.oracle import ENGINES, FLOATS, SOFTMAXES, UNARY, assert_accurate, exact, sample, ulps
@@ -117,6 +119,17 @@ def test_softmax_keeps_subnormal_results(dtype, engine):
 def test_log_softmax_is_finite_where_the_quotient_underflows(engine):
     x = np.float32([[0, -200, -1e30], [1e30, 1e30, 0]])
     assert_accurate("log_softmax", x, tilemu.log_softmax(x, base=10, engine=engine), base=10)
+
+
+@pytest.mark.parametrize("shape", [(100, 31), (8, 1000), (40, 9000)])
+@pytest.mark.parametrize("name", SOFTMAXES)
+def test_one_large_entry_beside_many_equal_ones(name, shape, engine):
+    operator = partial(getattr(tilemu, name), engine=engine)
+    x = np.broadcast_to(np.linspace(-18, -8, shape[0], dtype=np.float32)[:, None], shape).copy()
+    x[:, 0] = 0
+    assert_accurate(name, x, operator(x))
+    assert_accurate(name, x, operator(x.T.copy(), axis=0).T)
+    assert_accurate(name, x, tiling.from_nz(operator(tiling.to_nz(x), layout="NZ", shape=shape), shape))
 
 
 def test_errors_do_not_pile_up_along_a_row(engine):
