@@ -69,7 +69,7 @@ class Core:
         about: Hashable = None,
     ) -> None:
         """Report that this core does `summary`. Faults of one kind, line and `about` count as one."""
-        line = line or user_line()
+        line = line or user_line(self.launch.line)
         severity = severity or SEVERITIES[kind]
         key = (kind, severity, line, about)
         if fault := self.launch.log.faults.get(key):

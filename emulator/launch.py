@@ -20,7 +20,7 @@ from tilemu.emulator.checks.order import Meeting
 from tilemu.emulator.core import Core, running
 from tilemu.emulator.faults import FaultLog, Halt
 from tilemu.emulator.gm import Argument
-from tilemu.emulator.lines import Line
+from tilemu.emulator.lines import Line, user_line
 from tilemu.emulator.run import TRACE_LIMIT, Run, Trace, bytes_covered
 from tilemu.emulator.settings import current_settings
 from tilemu.emulator.ub import UnifiedBuffer
@@ -35,6 +35,7 @@ class Launch:
     ) -> None:
         if not 1 <= blocks <= MAX_CORES:
             raise ValueError(f"a kernel runs on 1 to {MAX_CORES:,} cores, not {blocks:,}")
+        self.line = user_line()
         self.settings = current_settings()
         self.chip = self.settings.chip
         self.blocks, self.per_block = blocks, per_block

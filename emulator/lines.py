@@ -37,12 +37,12 @@ def is_library(frame: FrameType) -> bool:
     return KERNEL_MARK not in frame.f_builtins and frame.f_globals.get("__name__", "").startswith("tilemu.")
 
 
-def user_line() -> Line:
+def user_line(otherwise: Line = NOWHERE) -> Line:
     """The innermost line of user code that is running."""
-    frame = sys._getframe(1)
-    while is_library(frame) and frame.f_back:
+    frame: FrameType | None = sys._getframe(1)
+    while frame and is_library(frame):
         frame = frame.f_back
-    return Line(frame.f_code.co_filename, frame.f_lineno)
+    return Line(frame.f_code.co_filename, frame.f_lineno) if frame else otherwise
 
 
 def user_frames(traceback: TracebackType | None) -> TracebackType | None:

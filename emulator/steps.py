@@ -39,6 +39,14 @@ def bind(core: Core, record: Instruction) -> Step | None:
     record.scratch = tuple(operand for operand in record.scratch if operand.footprint.size)
     if not check_operands(record):
         return None
+    for dst in record.writes:
+        footprint = dst.footprint
+        if (
+            record.remote is None
+            and not footprint.dense
+            and footprint.bits.bit_count() < footprint.size * footprint.itemsize
+        ):
+            dst.footprint = listed(footprint.offsets(), footprint.itemsize)  # so that the last write to a byte wins
     kind = Step if record.remote is None else Load if record.pipe == MTE2 else Store
     return kind(core, record)
 
@@ -104,7 +112,7 @@ class Step:
     def _runner(self, whole: Part) -> Callable[[], object]:
         compute, windows = self.record.op.compute, whole.dst + whole.src
         alike = all(window.pick is ... and window.shape == windows[0].shape for window in windows)
-        if isinstance(compute, np.ufunc) and alike and self.parts[0] is whole and 0 not in whole.dst[0].array.strides:
+        if isinstance(compute, np.ufunc) and alike and self.parts[0] is whole:
             return partial(compute, *(window.array for window in whole.src), *self.params, whole.dst[0].array)
         return self._compute
 

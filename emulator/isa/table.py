@@ -99,7 +99,7 @@ _row(
     overlap=FORWARD,
 )
 _row("dequantise", convert.dequantise, "i32>f16", 20, overlap=FORWARD)
-_row("cast_deq", convert.quantise, "i16>i8 i16>u8", 20, overlap=FORWARD)
+_row("cast_deq", convert.quantise, "i16>i8 i16>u8", 20, taint=lambda marks, *_: marks[0] != 0, overlap=FORWARD)
 
 _COMPARABLE = "f16>u8 f32>u8 i32>u8 f16>i8 f32>i8 i32>i8"
 _row("compare", math.compare, _COMPARABLE, 20, taint=math.compare_taint, overlap=FORWARD)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from sys import _getframe
-from typing import Any, NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, NoReturn, SupportsIndex, cast
 
 from tilemu.emulator import scalar_pipe
 from tilemu.emulator.core import current_core, report
@@ -44,18 +44,20 @@ class Target(NamedTuple):
     uncached: int = 0  # a CacheRwMode
 
 
+class _Nowhere:
+    def __getattr__(self, name: object) -> NoReturn:
+        raise ValueError("this GlobalTensor points nowhere yet; call its set_global_buffer first")
+
+    __getitem__ = __getattr__
+
+
 class GlobalTensor:
     __slots__ = ("end", "key", "offset", "shape_info")
-    key: Target
 
     def __init__(self) -> None:
+        self.key = cast(Target, _Nowhere())
         self.offset = self.end = 0  # in bytes
         self.shape_info: ShapeInfo | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        if name in ("key", "dtype"):
-            raise ValueError("this GlobalTensor points nowhere yet; call its set_global_buffer first")
-        raise AttributeError(f"GlobalTensor has no attribute {name!r}")
 
     def set_global_buffer(self, buffer: GlobalAddress, buffer_size: SupportsIndex | None = None) -> None:
         """As on the chip, `buffer_size` limits nothing; accesses are checked against the argument itself."""

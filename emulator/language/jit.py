@@ -186,8 +186,7 @@ def _is_struct(value: object) -> bool:
 def _on_device(launch: Launch, name: str, value: Any) -> Any:
     """Arrays become addresses. A list of numbers is a read-only array, of float32 or int32 like a lone number."""
     if isinstance(value, (list, tuple)):
-        value = np.array(value)
-        value = value.astype({"f": np.float32, "i": np.int32}.get(value.dtype.kind, value.dtype))
+        value = np.array(value, {"f": np.float32, "i": np.int32}.get(np.array(value).dtype.kind))
         value.flags.writeable = False
     if hasattr(value, "shape") and not isinstance(value, np.generic):
         argument = launch.argument(name, value)

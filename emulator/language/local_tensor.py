@@ -18,7 +18,7 @@ from tilemu.emulator.language.datatypes import DataType, KnownTypes
 from tilemu.emulator.language.enums import TPosition
 from tilemu.emulator.language.params import ShapeInfo
 from tilemu.emulator.language.scalars import Scalar, convert, element_offset, from_memory, int32, number
-from tilemu.emulator.language.unsupported import out_of_scope
+from tilemu.emulator.language.unsupported import Unsupported, out_of_scope
 from tilemu.emulator.lines import Line
 from tilemu.emulator.records import Operand
 from tilemu.emulator.ub import Buffer, Use, remember
@@ -122,6 +122,7 @@ class LocalTensor:
         return view(place(where.buffer, where.address + shift, where.type, size, where.shape_info), self.lease)
 
     __call__ = __getitem__
+    print = to_file = Unsupported("LocalTensor.print or to_file", "they exist only in the vendor's CPU debugger")
 
     def _with(self, dtype: Any = None, size: int | None = None, shape_info: ShapeInfo | None = None) -> Place:
         old = self.key

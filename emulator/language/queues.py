@@ -16,6 +16,7 @@ from tilemu.emulator.language.events import free_flag
 from tilemu.emulator.language.local_tensor import Lease, LocalTensor, Place, place, ub_position, view
 from tilemu.emulator.language.params import ShapeInfo
 from tilemu.emulator.language.scalars import Scalar, int32
+from tilemu.emulator.language.unsupported import Unsupported
 from tilemu.emulator.lines import Line
 from tilemu.emulator.records import MTE2, MTE3, V
 from tilemu.emulator.ub import Buffer
@@ -60,6 +61,8 @@ class Slot:
 
 
 class TQueBind:
+    init_buf_handle = init_start_buf_handle = Unsupported("custom buffer pools", "they need raw buffer handles")
+
     def __init__(
         self,
         src: TPosition = TPosition.VECIN,

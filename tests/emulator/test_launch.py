@@ -221,7 +221,7 @@ def test_checker_state_does_not_grow_with_the_loop_count(monkeypatch):
         assert (run.faults, run.traces) == ([], None)
         return size
 
-    assert peak(5000) < peak(50) + 20_000
+    assert peak(3000) + 100_000 > peak(15_000)  # Python's free lists fill up in the first few thousand
 
 
 def test_names_stay_text_in_html():
