@@ -8,6 +8,7 @@ from types import FrameType, TracebackType
 from typing import NamedTuple
 
 KERNEL_MARK = "__tilemu_kernel__"  # present in the builtins of every @asc.jit function
+_NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<ipython-input")
 _ASSIGNMENT = re.compile(r"([\w.]+)\s*(?::[^=]+)?=[^=]")
 
 
@@ -16,7 +17,8 @@ class Line(NamedTuple):
     lineno: int
 
     def __str__(self) -> str:
-        return f"{os.path.basename(self.filename)}:{self.lineno}"
+        name = "cell" if _NOTEBOOK_CELL.search(self.filename) else os.path.basename(self.filename)
+        return f"{name}:{self.lineno}"
 
     @property
     def source(self) -> str:

@@ -23,7 +23,7 @@ _GM_OPS = (ScalarOp.GM_LOAD, ScalarOp.GM_STORE)
 
 
 def _touch_ub(core: Core, buffer: Buffer, address: int, size: int, writes: bool, line: Line) -> bool:
-    outside = not buffer.start <= address <= buffer.start + buffer.size - size or address >= core.ub.size
+    outside = not buffer.start <= address <= buffer.start + buffer.size - size or not 0 <= address < core.ub.size
     if outside and not check_ub_bounds(buffer, address, address + size, "writes" if writes else "reads"):
         return False
     core.races.check((tuple.__new__(Access, (buffer, address, _BYTES[size], writes, line)),), S, core.step())

@@ -60,7 +60,7 @@ def _compute(
 ) -> Iterator[Instruction]:
     """One instruction for each step of the tile."""
     plan, phase = task.plan, task.phase
-    op = Op(plan.op.name, partial(_in_layout, task), taint=partial(_all_undefined, 1 if phase.has_result else 2))
+    op = Op(plan.op.name, partial(_in_layout, task), taint=partial(_undefined_items, task))
     for first in range(0, task.items, plan.step):
         items = min(plan.step, task.items - first)
         tile = partial(_tile_operand, task, first, items)
@@ -112,8 +112,11 @@ def _on_tile(op: Operator, out_dtype: DType, phase: Phase, x: Tile, *others: Til
     return running_exponentials(np, np.astype(x, FLOAT32), top, total)[1:3]
 
 
-def _all_undefined(results: int, marks: object, values: object) -> tuple[Array, ...]:
-    return (np.array([True]),) * results
+def _undefined_items(task: Task, marks: list[Array], values: object) -> tuple[Array, ...]:
+    """An undefined element spoils its own item's results. The padding of an NZ row is ignored, and written as 0."""
+    rows = [mark.reshape(len(mark), -1) for mark in marks]
+    spoilt = np.hstack([row[:, : task.width] for row in rows]).any(axis=1, keepdims=True)
+    return (spoilt & (np.arange(rows[0].shape[1]) < task.width),) if task.phase.has_result else (spoilt, spoilt)
 
 
 @lru_cache(maxsize=1024)
