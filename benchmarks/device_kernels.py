@@ -22,7 +22,6 @@ DTYPES = {"half": asc.float16, "float": asc.float32}
 def launch(body: Callable[..., None], row: Row, *sizes: int) -> Run:
     """Run `body` on GlobalTensors of these lengths."""
 
-    @asc.jit
     def rebuilt(*addresses: Any) -> None:
         tensors = [asc.GlobalTensor() for _ in addresses]
         for tensor, address in zip(tensors, addresses, strict=True):
@@ -33,7 +32,7 @@ def launch(body: Callable[..., None], row: Row, *sizes: int) -> Run:
         body(int(asc.get_block_idx()), *tensors)
 
     arguments = [SimpleNamespace(shape=(size,), dtype=DTYPES[row["dtype"]].dtype) for size in sizes]
-    run: Run = rebuilt[int(row["cores"])](*arguments)
+    run: Run = asc.jit(rebuilt)[int(row["cores"])](*arguments)
     return run
 
 
@@ -219,7 +218,7 @@ def queued(row: Row, turns: int) -> Run:
     """Two inputs and an output, through TPipe queues."""
     total, tile, dtype = math.prod(shape_of(row)), int(row["tile"]), DTYPES[row["dtype"]]
     per_core = -(-total // (int(row["cores"]) * 512)) * 512
-    compute = asc.add if row["ops"] == "Add" else acos_grad
+    compute: Callable[..., None] = asc.add if row["ops"] == "Add" else acos_grad
 
     def body(core: int, *tensors: Any) -> None:
         pipe, end = asc.TPipe(), min(total, (core + 1) * per_core)

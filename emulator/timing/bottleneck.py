@@ -29,7 +29,8 @@ class Bottleneck(NamedTuple):
 
 def find_bottleneck(estimate: Estimate, busy_us: dict[str, float], span_us: float, in_gm: bool) -> Bottleneck:
     """`busy_us` and `span_us` are those of the slowest core, without its set-up."""
-    fixed = (estimate.launch_us + estimate.setup_us) / estimate.task_us
+    waves = max(1, estimate.cores / estimate.chip.cores)
+    fixed = 1 - max(span_us, estimate.core_us * waves - estimate.setup_us) / estimate.task_us
     if fixed > 0.5:
         return Bottleneck("launch", f"Launch and set-up take {fixed:.0%} of the time; fewer cores start sooner.")
     if estimate.memory_use > _SATURATED:

@@ -14,23 +14,23 @@ class Constants:
     launch_floor_ns: float = 700
     launch_ns: float = 516
     launch_per_core_ns: float = 43.2
-    setup: float = 2490  # before a kernel's first copy
+    setup: float = 2480  # before a kernel's first copy
     scalar_float: float = 3.0
     scalar_ub: float = 10.3
     read_write_conflict: float = 0.768  # per repeat
     vector_barrier: float = 20.8
-    copy_gap: float = 19.9  # from the start of one copy to that of the next, at least
+    copy_gap: float = 19.8  # from the start of one copy to that of the next, at least
     miss_ns: float = 226
     miss_gbps: float = 123  # of one core
-    store_ns: float = 123
-    store_gbps: float = 168  # of one core
+    store_ns: float = 130
+    store_gbps: float = 175  # of one core
     gm_gbps: float = 1490  # of all cores
-    l2_gbps: float = 6680  # of all cores
-    write_back: float = 0.844  # GM time of an evicted byte, against that of a byte read
-    write_back_from: float = 0.931  # how full L2 is when it starts to evict written data
+    l2_gbps: float = 6690  # of all cores
+    write_back: float = 0.845  # GM time of an evicted byte, against that of a byte read
+    write_back_from: float = 0.932  # how full L2 is when it starts to evict written data
     gm_waste: float = 0.168  # GM time of a unit's unused byte, against that of a used one
     crowding: float = 0.0153  # extra time for each other core that asks for the same unit at once
-    saturation: float = 2.07  # the exponent of the slow-down under load
+    saturation: float = 2.06  # the exponent of the slow-down under load
 
     # Published.
     hit_ns: float = 107

@@ -65,5 +65,4 @@ def _copy_cost(record: Instruction, copy: Copy, cycle: float, k: Constants) -> C
     else:
         latency = k.store_ns if record.remote.cached else k.miss_ns
         moving = size / k.store_gbps * (k.atomic if record.remote.atomic else 1)
-    occupies = max(moving, k.copy_gap * cycle)
-    return Cost(RUN, record.pipe, k.issue * cycle, occupies, occupies + latency)
+    return Cost(RUN, record.pipe, k.issue * cycle, max(moving, k.copy_gap * cycle), moving + latency)

@@ -59,11 +59,11 @@ class Estimate:
         turns, resident = simulation.turns, min(run.cores, run.chip.cores)
         self.launch_us = max(k.launch_floor_ns, k.launch_ns + k.launch_per_core_ns * resident) / 1e3
         self.setup_us = k.setup * simulation.cycle / 1e3 if simulation.traffic.copies else 0.0
-        ends = [turn.end for turn in turns]
-        self.slowest_core = ends.index(max(ends))
-        self.task_us = self.launch_us + self.setup_us + max(ends) / 1e3
+        spans = [turn.played.end for turn in turns]
+        self.slowest_core = spans.index(max(spans))
+        self.task_us = self.launch_us + self.setup_us + max(turn.end for turn in turns) / 1e3
         mean_setup = self.setup_us * resident / run.cores  # later waves find the core warmed up
-        self.core_us = mean_setup + sum(turn.played.end for turn in turns) / len(turns) / 1e3
+        self.core_us = mean_setup + sum(spans) / len(turns) / 1e3
         totals = map(sum, zip(*(turn.played.busy for turn in turns), strict=True))
         self.pipe_us = {pipe: total / len(turns) / 1e3 for pipe, total in zip(PIPES, totals, strict=True)}
         self.pipe_us["S"] += mean_setup

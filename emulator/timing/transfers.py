@@ -66,7 +66,7 @@ def list_transfers(traces: Sequence[Trace], programs: Programs, wave: int) -> Tr
 
 
 def round_up(values: Array, power_of_two: Array | int) -> Array:
-    return np.asarray(values + power_of_two - 1 & -power_of_two)
+    return np.asarray(np.bitwise_and(values + power_of_two - 1, -power_of_two))
 
 
 def _describe(record: Instruction, arguments: dict[Argument, int]) -> tuple[int, ...]:

@@ -1,0 +1,37 @@
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tilemu.emulator.timing import Constants
+
+
+@pytest.fixture(scope="module")
+def calibrate():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+        return import_module("calibrate")
+
+
+@pytest.fixture(scope="module")
+def cases(calibrate, reference):
+    return calibrate.load_cases(reference)
+
+
+def test_errors_meet_the_targets(cases):
+    errors = np.abs([case.error(Constants()) for case in cases])
+    assert len(errors) == 34
+    assert np.median(errors) <= 0.05
+    assert errors.max() <= 0.15
+
+
+def test_gaps_between_tilings_keep_their_sign_and_half_their_size(calibrate, cases):
+    gaps = list(calibrate.gaps(cases, Constants()))
+    assert gaps
+    assert [gap for gap in gaps if gap.predicted < gap.measured / 2] == []
+
+
+def test_the_shipped_constants_are_the_fitted_ones(calibrate, cases):
+    shipped = np.log([getattr(Constants(), name) / prior for name, prior in calibrate.PRIORS.items()])
+    assert calibrate.fit(cases, shipped, rounds=1) == pytest.approx(shipped, abs=0.02)
