@@ -28,7 +28,7 @@ class KernelSubject(Subject):
     def predict(self, point: Point) -> Outcome:
         runs, error = self._attempt(point, collect=False)
         if isinstance(error, KernelError) and error.fault.kind == "ub-overflow":
-            runs = self.runs(point)  # to learn how much it would need
+            runs = self._attempt(point, collect=True)[0]  # to learn how much it would need
         faults = [fault for run in runs for fault in run.faults]
         outcome = Outcome(
             point=point,
@@ -49,8 +49,8 @@ class KernelSubject(Subject):
             bottleneck=max(estimates, key=lambda estimate: estimate.task_us).bottleneck.name,
         )
 
-    def runs(self, point: Point) -> list[Run]:
-        return self._attempt(point, collect=True)[0]
+    def runs(self, outcome: Outcome) -> list[Run]:
+        return self._attempt(outcome.point, collect=True)[0]
 
     def _attempt(self, point: Point, collect: bool) -> tuple[list[Run], Exception | None]:
         settings = replace(self.settings, collect=collect, compute=bool(self.compute))

@@ -27,7 +27,7 @@ class OperatorSubject(Subject):
     shape: tuple[int, ...]
     dtype: DType
 
-    def plan(self, point: Point) -> Plan:
+    def _plan(self, point: Point) -> Plan:
         return plan(self.op, self.shape, self.dtype, soc=self.chip, **point)
 
     def space(self, given: Mapping[str, Any]) -> Space:
@@ -39,7 +39,7 @@ class OperatorSubject(Subject):
         return Space(given if any(map(is_swept, given.values())) else {**default, **given})
 
     def _default_axes(self) -> dict[str, Any]:
-        chosen = self.plan({})
+        chosen = self._plan({})
         most = min(self.chip.cores, chosen.split.units)
         cores = {chosen.cores, most, *(count for count in _CORES if chosen.cores <= 4 * count < 4 * most)}
         layouts = ["ND", "NZ"] if chosen.op.rows else ["ND"]
@@ -60,22 +60,22 @@ class OperatorSubject(Subject):
         return sorted(tiles)
 
     def _needs_steps(self, buffers: int, tile: int) -> bool:
-        found = self.plan({"tile": tile, "buffers": buffers})
+        found = self._plan({"tile": tile, "buffers": buffers})
         return found.step < tile or found.ub_bytes > self.chip.ub_bytes
 
     def predict(self, point: Point) -> Outcome:
         outcome = Outcome(point=dict.fromkeys(KNOBS) | point)
         try:
-            found = self.plan(point)
+            found = self._plan(point)
             given = {name: value for name, value in point.items() if value is not None and name != "layout"}
             point = {name: getattr(found, name) for name in KNOBS} | given
-            outcome = Outcome(point=point, ub_bytes=found.ub_bytes, padding_waste=found.padding_waste)
+            outcome = Outcome(point=point, ub_bytes=found.ub_bytes, padding_waste=found.padding_waste, plan=found)
             with using(self.settings):
                 estimate = unrolled_run(found).estimate(l2=self.l2)
         except REFUSALS as error:
             return replace(outcome, fault=fault_of(error))
         return replace(outcome, task_us=estimate.task_us, bottleneck=estimate.bottleneck.name)
 
-    def runs(self, point: Point) -> list[Run]:
+    def runs(self, outcome: Outcome) -> list[Run]:
         with using(replace(self.settings, collect=True)):
-            return [replace(generic.launch(self.plan(point)), kernel=self.op)]
+            return [replace(generic.launch(outcome.plan), kernel=self.op)] if outcome.plan else []

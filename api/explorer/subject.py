@@ -9,6 +9,7 @@ from tilemu.emulator.faults import Fault, KernelError
 from tilemu.emulator.run import Run
 from tilemu.emulator.settings import Settings
 from tilemu.explorer.space import Point
+from tilemu.kernels.plan import Plan
 
 # These make one point illegal. Anything else is a bug that every point would meet, and stops the sweep.
 REFUSALS = (KernelError, ValueError, ArithmeticError, AssertionError)
@@ -23,6 +24,7 @@ class Outcome:
     bottleneck: str | None = None
     fault: Fault | None = None  # the first error
     warnings: tuple[Fault, ...] = ()
+    plan: Plan | None = None  # of a built-in operator
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,7 @@ class Subject(ABC):
     def predict(self, point: Point) -> Outcome: ...
 
     @abstractmethod
-    def runs(self, point: Point) -> list[Run]:
+    def runs(self, outcome: Outcome) -> list[Run]:
         """The launches of a point, in full and running on after errors."""
 
 

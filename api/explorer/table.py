@@ -11,10 +11,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 from tilemu.emulator.run import Run
 from tilemu.explorer import text
-from tilemu.explorer.operator_subject import OperatorSubject
 from tilemu.explorer.space import Space
 from tilemu.explorer.subject import Outcome, Subject
-from tilemu.kernels.plan import Plan
 from tilemu.tiling import SoftMaxTiling
 from tilemu.tiling.record import counted
 
@@ -43,30 +41,27 @@ class Row(Outcome):
 
     def run(self, launch: int = 0) -> Run:
         """Launch this point again, in full, for pictures and details. `launch` picks one of several."""
-        runs = self.subject.runs(self.point)
+        runs = self.subject.runs(self)
         if not -len(runs) <= launch < len(runs):
             raise ValueError(f"this point starts {counted(len(runs), 'kernel')}, so it has no launch {launch}")
         return runs[launch]
 
     @property
-    def plan(self) -> Plan | None:
-        """Of a built-in operator."""
-        return self.subject.plan(self.point) if isinstance(self.subject, OperatorSubject) else None
-
-    @property
     def tiling(self) -> SoftMaxTiling | None:
         """The struct for one tile of a softmax operator, if the point is legal."""
-        return plan.tiling if not self.fault and (plan := self.plan) else None
+        return self.plan.tiling if self.plan and not self.fault else None
 
     def code(self, language: str = "cpp") -> str:
         """The tiling struct to paste into a kernel, in "cpp" or "pyasc"."""
         if language not in ("cpp", "pyasc"):
             raise ValueError(f"language must be 'cpp' or 'pyasc', not {language!r}")
-        if not ((tiling := self.tiling) and (plan := self.plan)):
+        if not (self.plan and self.tiling):
             raise ValueError("only a legal row of the softmax or log_softmax operator has a tiling struct")
         if language == "pyasc":
-            return tiling.to_pyasc()
-        return tiling.to_cpp(type_name="LogSoftMaxTiling" if plan.op.name == "log_softmax" else "SoftMaxTiling")
+            return self.tiling.to_pyasc()
+        return self.tiling.to_cpp(
+            type_name="LogSoftMaxTiling" if self.plan.op.name == "log_softmax" else "SoftMaxTiling"
+        )
 
     @property
     def label(self) -> str:

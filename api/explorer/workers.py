@@ -1,7 +1,7 @@
 """Trying every point, here or on an executor, with a progress bar, until the end or Ctrl-C."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, as_completed
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -12,8 +12,8 @@ from tilemu.explorer.shipping import pack, unpack
 from tilemu.explorer.space import Point, Space
 from tilemu.explorer.subject import Outcome, Subject
 
-_BATCHES = 200  # enough to keep many workers busy and the bar moving
-_LONGEST_BATCH = 200  # points; a batch that has begun runs on after Ctrl-C
+_IN_FLIGHT = 256  # batches; enough to keep a cluster busy
+_LONGEST_BATCH = 20  # points; a batch that has begun runs on after Ctrl-C
 
 
 def try_all(subject: Subject, space: Space, executor: Executor | None, progress: bool) -> list[Outcome]:
@@ -50,24 +50,30 @@ class _Task:
 
 
 def _spread(task: _Task, space: Space, executor: Executor, advance: Callable[[int], object]) -> list[Outcome]:
-    sizes: dict[Future[list[Outcome]], int] = {}
+    futures: list[Future[list[Outcome]]] = []
+    pending: dict[Future[list[Outcome]], int] = {}  # with the size of each batch
+    batches = _batches(space)
     try:
-        for batch in _batches(space):
-            sizes[executor.submit(task, batch)] = len(batch)
-        for future in as_completed(sizes):
-            if len(future.result()) < sizes[future]:  # Ctrl-C reached the worker first
+        while True:
+            for batch in islice(batches, _IN_FLIGHT - len(pending)):
+                futures.append(executor.submit(task, batch))
+                pending[futures[-1]] = len(batch)
+            if not pending:
                 break
-            advance(sizes[future])
+            for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                if len(future.result()) < pending.pop(future):
+                    raise KeyboardInterrupt  # it reached the worker first
+                advance(len(future.result()))
     except KeyboardInterrupt:
         pass
     finally:
-        for future in reversed(sizes):
+        for future in reversed(futures):
             future.cancel()
-    finished = (future for future in sizes if future.done() and not future.cancelled() and not future.exception())
+    finished = (future for future in futures if future.done() and not future.cancelled() and not future.exception())
     return [outcome for future in finished for outcome in future.result()]
 
 
 def _batches(space: Space) -> Iterator[list[Point]]:
-    points, size = iter(space), min(-(-len(space) // _BATCHES), _LONGEST_BATCH)
+    points, size = iter(space), min(-(-len(space) // _IN_FLIGHT), _LONGEST_BATCH)
     while batch := list(islice(points, size)):
         yield batch

@@ -102,10 +102,11 @@ def _heat_map(axes: Axes, sweep: Sweep, x: str | None, y: str | None) -> None:
 def _time_against_ub(axes: Axes, sweep: Sweep) -> None:
     legal: Any = sorted(sweep.legal, key=lambda row: (row.ub_bytes, row.task_us))
     used, times = np.array([(row.ub_bytes / KIB, row.task_us) for row in legal]).T
+    size = 14 if len(legal) > 50 else 40
     bottlenecks = np.array([row.bottleneck for row in legal])
     for name, colour in zip(np.unique(bottlenecks), (BLUE, ORANGE, GREEN, PURPLE, GREY) * 4, strict=False):
         chosen = bottlenecks == name
-        axes.scatter(used[chosen], times[chosen], 14, colour, alpha=0.7, linewidths=0, label=f"bound by {name}")
+        axes.scatter(used[chosen], times[chosen], size, colour, alpha=0.7, linewidths=0, label=f"bound by {name}")
     axes.step(used, np.minimum.accumulate(times), INK, where="post", linewidth=0.8, label="best within this UB")
     best: Any = sweep.best
     axes.scatter(best.ub_bytes / KIB, best.task_us, 130, RED, marker="*", zorder=3, label="best")

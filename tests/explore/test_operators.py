@@ -74,6 +74,11 @@ def test_large_cases_agree_with_their_full_launch(shape, point):
     check_against_full_launch("softmax", shape, "half", point)
 
 
+def test_a_row_runs_the_plan_that_was_timed():
+    for row in tilemu.explore("softmax", {"buffers": [None, 1, 2]}, shape=(2, 50_001), dtype="half"):
+        assert row.run().estimate().task_us == pytest.approx(row.task_us)
+
+
 def test_the_best_row_is_what_the_operator_takes_with_data():
     x = np.random.default_rng(0).normal(size=(3, 50, 100)).astype(np.float16)
     best = tilemu.explore(tilemu.softmax, {"tile": [2, 8], "cores": [2, 5]}, shape=x.shape, dtype=x.dtype).best

@@ -45,8 +45,10 @@ def test_an_executor_gives_the_same_table(executor):
 
 
 def test_an_operator_on_an_executor(executor):
-    explore = partial(tilemu.explore, "softmax", {"tile": range(1, 250)}, shape=(16, 512), dtype="half")
-    assert explore(executor=executor).to_json() == explore().to_json()
+    explore = partial(tilemu.explore, "softmax", {"tile": range(1, 300)}, shape=(16, 512), dtype="half")
+    spread, here = explore(executor=executor), explore()
+    assert spread.to_json() == here.to_json()
+    assert spread.best.tiling == here.best.tiling
 
 
 def test_points_that_need_data_do_not_see_each_other(executor):
@@ -54,6 +56,13 @@ def test_points_that_need_data_do_not_see_each_other(executor):
     sweep = tilemu.explore(lambda n: count_up_kernel[1](counter), {"n": range(12)}, executor=executor)
     assert len({row.task_us for row in sweep.legal}) == 1
     assert counter[0] == 300
+
+
+def test_more_batches_than_are_in_flight(executor, monkeypatch):
+    monkeypatch.setattr(workers, "_IN_FLIGHT", 2)
+    monkeypatch.setattr(workers, "_LONGEST_BATCH", 2)
+    sweep = tilemu.explore(lambda n: double(8192), {"n": range(11)}, executor=executor)
+    assert [row["n"] for row in sweep] == list(range(11))
 
 
 def test_a_bug_on_a_worker_is_raised(executor):
