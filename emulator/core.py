@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 from tilemu.emulator.checks.order import Order
 from tilemu.emulator.checks.ub_races import UbRaces
 from tilemu.emulator.faults import SEVERITIES, Fault, Halt, NeedsData, Severity
+from tilemu.emulator.footprints import Window
 from tilemu.emulator.lines import Line, is_library, user_line
 from tilemu.emulator.modes import DEFAULT_MODES, changed
 from tilemu.emulator.run import Trace
@@ -31,7 +32,7 @@ class Core:
         self.races = UbRaces(self)
         self.buffers: dict[Buffer, None] = {}  # all that it has declared, in order
         self.reported: list[Fault] | None = None  # a list while a call is being decoded
-        self.peeked = False  # whether the call being decoded has looked at data
+        self.peeked: list[tuple[Window, bytes]] = []  # the data that the call being decoded has looked at
         self.waiting: tuple[str, Line, Callable[[], bool]] | None = None
         self.pipe: Any = None  # its TPipe
         self.taken_flags: set[int] = set()  # the event ids that the TPipe has handed out

@@ -31,11 +31,7 @@ class Footprint:
     """
 
     def __init__(
-        self,
-        shape: tuple[int, ...],
-        itemsize: int,
-        strides: tuple[int, ...] = (),
-        listed: Array | None = None,
+        self, shape: tuple[int, ...], itemsize: int, strides: tuple[int, ...] = (), listed: Array | None = None
     ) -> None:
         self.shape, self.itemsize, self.strides, self.listed = shape, itemsize, strides, listed
         self.size = math.prod(shape)
@@ -60,6 +56,10 @@ class Footprint:
             return Window(np.ndarray(self.shape, dtype, memory, address, self.strides), ..., self.shape)
         at_every_byte: Array = np.ndarray(len(memory) - self.itemsize + 1, dtype, memory, 0, (1,))
         return Window(at_every_byte, self.listed + address, self.shape)
+
+    @property
+    def repeats_bytes(self) -> bool:
+        return not self.dense and self.listed is None and self.bits.bit_count() < self.size * self.itemsize
 
     @cached_property
     def bits(self) -> int:

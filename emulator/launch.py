@@ -31,7 +31,7 @@ _NO_TRACE = Trace(deque(maxlen=0), deque(maxlen=0))
 
 class Launch:
     def __init__(
-        self, name: str, blocks: int, *, per_block: int = 1, auto_sync: bool = True, insert_sync: bool = False
+        self, name: str, blocks: int, *, per_block: int = 1, auto_sync: bool = True, insert_sync: bool | None = None
     ) -> None:
         if not 1 <= blocks <= MAX_CORES:
             raise ValueError(f"a kernel runs on 1 to {MAX_CORES:,} cores, not {blocks:,}")
@@ -39,7 +39,8 @@ class Launch:
         self.settings = current_settings()
         self.chip = self.settings.chip
         self.blocks, self.per_block = blocks, per_block
-        self.auto_sync, self.insert_sync = auto_sync, insert_sync
+        self.auto_sync = auto_sync
+        self.insert_sync = insert_sync  # None: off, until the kernel makes an automatic tensor
         self.run = Run(kernel=name, chip=self.chip, cores=blocks * per_block)
         self.log = FaultLog(self.settings.collect, self.settings.quiet)
         self.arguments: dict[Argument, GmRaces] = {}

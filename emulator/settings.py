@@ -88,10 +88,7 @@ def using(settings: Settings) -> Iterator[None]:
 
 @contextmanager
 def capture(
-    soc: str | Chip | None = None,
-    on_fault: str | None = None,
-    compute: bool | None = None,
-    budget: int | None = None,
+    soc: str | Chip | None = None, on_fault: str | None = None, compute: bool | None = None, budget: int | None = None
 ) -> Iterator[list[Run]]:
     """Append each launch of this thread to a list, failed ones too.
 

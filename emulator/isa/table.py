@@ -21,12 +21,7 @@ OPS: dict[str, Op] = {}
 
 
 def _row(
-    name: str,
-    compute: Callable[..., Any],
-    types: str,
-    latency: int,
-    cycles: tuple[float, float] = (1, 1),
-    **rules: Any,
+    name: str, compute: Callable[..., Any], types: str, latency: int, cycles: tuple[float, float] = (1, 1), **rules: Any
 ) -> None:
     OPS[name] = Op(name, compute, pairs(types), cycles, latency, **rules)
 
@@ -40,12 +35,7 @@ NUMBERS = "f16 f32 i16 i32"
 WORDS = "i16 u16 f16 bf16 i32 u32 f32"
 SHIFTABLE = "i16 u16 i32 u32"
 SLOW = (4, 2)
-ACCUMULATE, FORWARD, DISCOURAGED, NEVER = (
-    Overlap.ACCUMULATE,
-    Overlap.FORWARD,
-    Overlap.DISCOURAGED,
-    Overlap.NEVER,
-)
+ACCUMULATE, FORWARD, DISCOURAGED, NEVER = (Overlap.ACCUMULATE, Overlap.FORWARD, Overlap.DISCOURAGED, Overlap.NEVER)
 
 _row("abs", np.absolute, FLOATS, 20)
 _row("relu", relu, "f16 f32 i32", 20)
@@ -90,14 +80,7 @@ _row("cast_int4", convert.cast_int4, "", 20, taint=convert.cast_int4_taint, over
 _row("add_relu_cast", lambda a, b, to: relu_cast(widened(a) + b, to), _RELU_CASTS, 22, overlap=FORWARD)
 _row("sub_relu_cast", lambda a, b, to: relu_cast(widened(a) - b, to), _RELU_CASTS, 22, overlap=FORWARD)
 _row("mul_cast", lambda a, b, to: cast(a * b, to), "f16>i8 f16>u8", 23, overlap=FORWARD)
-_row(
-    "add_deq_relu",
-    lambda a, b, scale: relu(convert.dequantise(a + b, scale)),
-    "i32>f16",
-    66,
-    (3, 3),
-    overlap=FORWARD,
-)
+_row("add_deq_relu", lambda a, b, scale: relu(convert.dequantise(a + b, scale)), "i32>f16", 66, (3, 3), overlap=FORWARD)
 _row("dequantise", convert.dequantise, "i32>f16", 20, overlap=FORWARD)
 _row("cast_deq", convert.quantise, "i16>i8 i16>u8", 20, taint=lambda marks, *_: marks[0] != 0, overlap=FORWARD)
 

@@ -180,6 +180,8 @@ class LocalTensorAuto(LocalTensor):
 
     def __init__(self, dtype: DataType, shape: Any) -> None:
         core = current_core()
+        if core.launch.insert_sync is None:
+            core.launch.insert_sync = True
         pipe: TPipe = core.pipe or TPipe()
         site: list[object] = [*core.unrolled]
         frame: FrameType | None = _getframe(1)

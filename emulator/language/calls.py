@@ -18,16 +18,19 @@ from typing import Any
 
 import numpy as np
 
+from tilemu.emulator.checks.operands import check_operands
 from tilemu.emulator.core import Core, current_core
 from tilemu.emulator.faults import Fault
+from tilemu.emulator.footprints import Window
 from tilemu.emulator.language.datatypes import DataType
 from tilemu.emulator.language.global_tensor import GlobalTensor
 from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.language.scalars import Scalar, Unknown, convert
 from tilemu.emulator.lines import is_library
 from tilemu.emulator.modes import Modes
-from tilemu.emulator.records import Instruction
-from tilemu.emulator.steps import Step, bind
+from tilemu.emulator.records import MTE2, Instruction
+from tilemu.emulator.steps import Step
+from tilemu.emulator.transfers import Load, Store
 from tilemu.emulator.ub import remember
 
 Decoder = Callable[..., Instruction | Iterable[Instruction]]
@@ -90,6 +93,7 @@ class Decoded:
     faults: list[Fault]
     modes: Modes  # as the call leaves them
     scalar_type: DataType | None
+    peeked: list[tuple[Window, bytes]]  # it holds only while this data is unchanged
     scalar: object = None  # the value that the steps hold
 
 
@@ -149,11 +153,11 @@ def _find(
     keywords: list[str],
     scalar_at: int,
 ) -> Decoded:
-    """The slow way to a decoded call: for one that is new, has lists, or comes from the library."""
+    """The slow way to a decoded call: for one that is new, has lists, looks at data or comes from the library."""
     line = core.line(frame)
     key = (_frozen(key), line) if is_library(frame) else _frozen(key)
-    decoded: Decoded | None = core.ub.calls.get(key)
-    if decoded:
+    decoded: Decoded | None = core.ub.calls.get(key) or core.ub.calls.get((key,))
+    if decoded and all(window.load().tobytes() == data for window, data in decoded.peeked):
         for fault in decoded.faults:
             fault.count += 1
         return decoded
@@ -167,14 +171,14 @@ def _find(
         raise TypeError(f"{line}: no form of {name} takes ({', '.join(given)}). Its forms are:{options}")
     modes = core.modes
     faults = core.reported = []
-    core.peeked = False
+    core.peeked = []
     try:
         made = form.decoder(*args, **kwargs)
         records = [made] if isinstance(made, Instruction) else list(made)
         modes, core.modes = core.modes, modes
         for record in records:
             record.line = line
-        steps = [step for record in records if (step := bind(core, record))]
+        steps = [step for record in records if (step := _bind(core, record))]
     finally:
         core.reported = None
     if any(fault.kind == "dtype" for fault in faults):
@@ -187,11 +191,20 @@ def _find(
         list({id(fault): fault for fault in faults}.values()),
         modes,
         next((DataType(record.scalar) for record in records if record.scalar is not None), None),
+        core.peeked,
     )
     # In a form with no scalar, the argument that the key leaves out does affect decoding.
-    if not core.peeked and (scalar_at < 0 or decoded.scalar_type):
-        remember(core.ub.calls, key, decoded)
+    if scalar_at < 0 or decoded.scalar_type:
+        remember(core.ub.calls, (key,) if core.peeked else key, decoded)  # the fast lookup cannot find (key,)
     return decoded
+
+
+def _bind(core: Core, record: Instruction) -> Step | None:
+    """The step for a record, or None if it does nothing or reaches past the UB."""
+    record.scratch = tuple(operand for operand in record.scratch if operand.footprint.size)
+    if not any(operand.footprint.size for operand in record.writes or record.reads) or not check_operands(record):
+        return None
+    return (Step if record.remote is None else Load if record.pipe == MTE2 else Store)(core, record)
 
 
 def _frozen(value: Any) -> Hashable:

@@ -33,11 +33,7 @@ def _check_mode(dst: DataType, src: DataType, mode: RoundMode) -> None:
     if pair not in pairs("f32>f16") and pair not in _EXACT:
         modes.remove(RoundMode.CAST_ODD)
     if mode not in modes:
-        report(
-            "dtype",
-            f"casts {src} to {dst} with {mode.name}",
-            f"Use {', '.join(mode.name for mode in modes)}.",
-        )
+        report("dtype", f"casts {src} to {dst} with {mode.name}", f"Use {', '.join(mode.name for mode in modes)}.")
 
 
 def _cast(dst: LocalTensor, src: LocalTensor, mode: RoundMode, lanes: Lanes, strides: list[Walk] | None) -> Instruction:
@@ -57,11 +53,7 @@ def _pack_int4(record: Instruction, operand: Any, lanes: Lanes, walk: Walk) -> N
         current_core().halt("range", "casts half a byte of int4", "Give an even count, or mask lanes in pairs.")
     mask = sum(1 << lane // 2 for lane in range(0, lanes.width, 2) if lanes.mask >> lane & 1)
     in_bytes = Lanes(lanes.width // 2, lanes.repeats, mask, lanes.total // 2)
-    operand.dtype, operand.footprint, operand.lanes = (
-        BYTE,
-        lane_footprint(in_bytes, 1, *walk),
-        in_bytes.active,
-    )
+    operand.dtype, operand.footprint, operand.lanes = (BYTE, lane_footprint(in_bytes, 1, *walk), in_bytes.active)
     record.op = OPS["cast_int4"]
 
 
@@ -83,12 +75,7 @@ def _cast_by_mask(
 
 
 def _cast_deq(
-    dst: LocalTensor,
-    src: LocalTensor,
-    lanes: Lanes,
-    strides: list[Walk] | None,
-    vector: bool,
-    high_half: bool,
+    dst: LocalTensor, src: LocalTensor, lanes: Lanes, strides: list[Walk] | None, vector: bool, high_half: bool
 ) -> Instruction:
     if src.dtype is KnownTypes.int32:
         return lanewise("dequantise", (dst, src), lanes, strides, dequantises)
@@ -96,9 +83,7 @@ def _cast_deq(
     if len(deq) != 3 or len(deq[0]) != (16 if vector else 1):
         wanted = "set_deq_scale(vdeq, vdeq_info)" if vector else "set_deq_scale(scale, offset, sign_mode)"
         report(
-            "uninitialized",
-            f"runs cast_deq with is_vec_deq={bool(vector)} and no such scale set",
-            f"Call {wanted}.",
+            "uninitialized", f"runs cast_deq with is_vec_deq={bool(vector)} and no such scale set", f"Call {wanted}."
         )
         deq = ((1.0,), (0,), (dst.dtype.is_signed(),))
     if any(signed != dst.dtype.is_signed() for signed in deq[2]):

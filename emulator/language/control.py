@@ -30,11 +30,7 @@ class range:
 
     def __init__(self, *bounds: SupportsIndex) -> None:
         given = slice(*map(operator.index, bounds))
-        self.start, self.stop, self.step = (
-            given.start or 0,
-            given.stop,
-            1 if given.step is None else given.step,
-        )
+        self.start, self.stop, self.step = (given.start or 0, given.stop, 1 if given.step is None else given.step)
         if self.step < 0:
             summary = "pyasc tests a loop with <, so a negative step does not count down"
             report("portability", summary, "Count up, and compute the descending index inside the loop.")

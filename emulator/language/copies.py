@@ -52,11 +52,7 @@ def _bursts(
 ) -> Instruction:
     """`shape` ends with the bytes of one burst; the strides, in bytes, are those of the axes before it."""
     if dst.dtype is not src.dtype:
-        report(
-            "dtype",
-            f"copies {src.dtype} to {dst.dtype}",
-            "A copy does not convert; use cast or reinterpret_cast.",
-        )
+        report("dtype", f"copies {src.dtype} to {dst.dtype}", "A copy does not convert; use cast or reinterpret_cast.")
     op, modes = OPS["data_copy"], current_core().modes
     to, source = strided(shape, (*dst_strides, 1), 1), strided(shape, (*src_strides, 1), 1)
     record = Instruction(op)
@@ -102,10 +98,7 @@ def _fields(params: DataCopyParams | DataCopyExtParams) -> Dims:
 
 
 def _by_blocks(
-    dst: Tensor,
-    src: Tensor,
-    repeat_params: DataCopyParams,
-    enhanced_params: DataCopyEnhancedParams | None = None,
+    dst: Tensor, src: Tensor, repeat_params: DataCopyParams, enhanced_params: DataCopyEnhancedParams | None = None
 ) -> Instruction:
     """The enhanced parameters act only on the cube core's routes."""
     count, length, src_gap, dst_gap = _fields(repeat_params)
@@ -134,10 +127,7 @@ def _by_slices(
             offset, pitch = offset + start * pitch, pitch * extent
         return shape, strides, offset
 
-    (dst_shape, dst_strides, dst_offset), (shape, src_strides, src_offset) = (
-        side(slice_list1),
-        side(slice_list2),
-    )
+    (dst_shape, dst_strides, dst_offset), (shape, src_strides, src_offset) = (side(slice_list1), side(slice_list2))
     if dst_shape != shape:
         raise ValueError(f"the destination slices hold {dst_shape} (bytes last), but the source slices {shape}")
     return _checked_grid(_bursts(dst, src, shape, dst_strides, src_strides, dst_offset, src_offset))
@@ -148,11 +138,7 @@ def _checked_grid(record: Instruction) -> Instruction:
     footprint = (record.writes or record.reads)[0].footprint
     for count, stride in zip(footprint.shape[:-1], footprint.strides, strict=False):
         if count > 1 and stride % BLOCK:
-            report(
-                "misaligned",
-                f"copies UB rows that are {stride} bytes apart",
-                "Keep them on the 32-byte grid.",
-            )
+            report("misaligned", f"copies UB rows that are {stride} bytes apart", "Keep them on the 32-byte grid.")
     return record
 
 
@@ -201,10 +187,7 @@ def _warn_of_nd_to_nz_defects(params: Nd2NzParams, strip: int, floats: bool) -> 
     }
     for defect in filter(defects.get, defects):
         report(
-            "vendor-defect",
-            f"copies ND to NZ, where the real library {defect}",
-            "Use strided copies.",
-            about=defect,
+            "vendor-defect", f"copies ND to NZ, where the real library {defect}", "Use strided copies.", about=defect
         )
 
 
@@ -252,11 +235,7 @@ def _element(value: float, dtype: DataType) -> bytes:
 def _pad_fields(params: DataCopyParams | DataCopyExtParams, dtype: DataType) -> Dims:
     count, length, src_gap, dst_gap = _fields(params)
     if length % dtype.sizeof():
-        report(
-            "range",
-            f"copies bursts of {length} bytes of {dtype}",
-            "block_len counts bytes, of whole elements.",
-        )
+        report("range", f"copies bursts of {length} bytes of {dtype}", "block_len counts bytes, of whole elements.")
     return count, length - length % dtype.sizeof(), src_gap, dst_gap
 
 

@@ -39,11 +39,7 @@ def _offsets(table: Operand, align: int, base: int = 0) -> Array:
         current_core().halt("dtype", f"gives {table.role} as {table.dtype}", "Offsets are uint32, in bytes.")
     offsets: Array = peek(current_core(), table, "an offset").view(np.uint32).reshape(-1).astype(np.int64) + base
     if (bad := offsets[offsets % align != 0]).size:
-        report(
-            "misaligned",
-            f"gathers from byte offset {bad[0]}",
-            f"Offsets count bytes, in multiples of {align}.",
-        )
+        report("misaligned", f"gathers from byte offset {bad[0]}", f"Offsets count bytes, in multiples of {align}.")
     return offsets
 
 
@@ -95,11 +91,7 @@ def _to_blocks(name: str, dst: LocalTensor, reads: tuple[Operand, ...], repeats:
 
 @instruction
 def gatherb(
-    dst: LocalTensor,
-    src0: LocalTensor,
-    offset: LocalTensor,
-    repeat_times: int,
-    repeat_params: GatherRepeatParams,
+    dst: LocalTensor, src0: LocalTensor, offset: LocalTensor, repeat_times: int, repeat_params: GatherRepeatParams
 ) -> Instruction:
     repeats = field("repeat_times", repeat_times, 8)
     table = offset.operand("offset", (8 * repeats,), lanes=8)

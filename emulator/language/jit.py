@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 import builtins
-import copy
-import dataclasses
 import functools
 import inspect
 import itertools
 import operator
 import sys
-import typing
 from collections.abc import Callable
 from functools import cached_property
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-import numpy as np
-
 from tilemu.emulator.core import Core, current_core
 from tilemu.emulator.faults import KernelError
 from tilemu.emulator.language import control, portability
-from tilemu.emulator.language.datatypes import DataType
+from tilemu.emulator.language.allocators import LocalTensorAuto
+from tilemu.emulator.language.arguments import HOST_NUMBERS, Arguments
 from tilemu.emulator.language.enums import KernelType
-from tilemu.emulator.language.global_tensor import GlobalAddress
 from tilemu.emulator.language.scalars import Scalar, as_runtime
-from tilemu.emulator.language.struct import Struct
 from tilemu.emulator.language.unsupported import out_of_scope
 from tilemu.emulator.launch import Launch
 from tilemu.emulator.lines import KERNEL_MARK, Line, user_frames
@@ -36,7 +30,6 @@ OPTIONS = frozenset(
     "kernel_type insert_sync auto_sync auto_sync_log verify_sync debug opt_level always_compile run_passes strip_loc "
     "print_ir_before_all bisheng_options matmul_cube_only capture_exceptions ir_multithreading".split()
 )
-_PYTHON_NUMBERS = (int, float, bool, np.generic)
 
 
 class Kernel:
@@ -81,33 +74,20 @@ class Kernel:
         if kernel_type.name in ("AIC_ONLY", "MIX_AIC_HARD_SYNC", "MIX_AIC_1_0"):
             out_of_scope(f"kernels of type {kernel_type.name}")
         insert_sync = options.get("insert_sync")
+        if insert_sync is None and self._uses_automatic_tensors(set()):
+            insert_sync = True
         launch = Launch(
             self.fn.__name__,
             blocks,
             per_block=2 if kernel_type == KernelType.MIX_AIC_1_2 else 1,
             auto_sync=options.get("auto_sync") in (None, True),
-            insert_sync=self._mentions("LocalTensorAuto", set()) if insert_sync is None else bool(insert_sync),
+            insert_sync=insert_sync,
         )
-        try:
-            bound = self.signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{self.fn.__name__}: {error}") from None
-        bound.apply_defaults()
-        for name, value in bound.arguments.items():
-            if name in self.constants:
-                bound.arguments[name] = self._constant(name, value)
-            elif self.signature.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL:
-                bound.arguments[name] = tuple(_on_device(launch, f"{name}[{i}]", v) for i, v in enumerate(value))
-            else:
-                bound.arguments[name] = _on_device(launch, name, value)
-
-        structs = {
-            name: value for name, value in bound.arguments.items() if name not in self.constants and _is_struct(value)
-        }
+        arguments = Arguments(launch, self.signature, self.constants, args, kwargs)
 
         def run_core(core: Core) -> None:
-            bound.arguments.update(copy.deepcopy(structs))
-            self(*bound.args, **bound.kwargs)
+            own = arguments.for_one_core()
+            self(*own.args, **own.kwargs)
             if core.pipe:
                 core.pipe.destroy()
 
@@ -117,22 +97,17 @@ class Kernel:
             error.__traceback__ = user_frames(error.__traceback__)
             raise
 
-    def _constant(self, name: str, value: Any) -> Any:
-        value = value.item() if isinstance(value, np.generic) else value
-        for wanted in typing.get_args(self.signature.parameters[name].annotation):
-            if isinstance(wanted, type) and not isinstance(value, (int, float) if wanted is float else wanted):
-                raise TypeError(f"{self.fn.__name__}: {name} must be {wanted.__name__}, not {type(value).__name__}")
-        return value
-
-    def _mentions(self, name: str, seen: set[Kernel]) -> bool:
-        """Whether this kernel, or one that it can call, uses the name."""
+    def _uses_automatic_tensors(self, seen: set[Kernel]) -> bool:
+        """Whether this kernel, or one that it can call, names LocalTensorAuto."""
         seen.add(self)
         names = self.fn.__code__.co_names
-        found = [self.fn.__globals__.get(used) for used in names]
+        found = [self.fn.__globals__.get(name) for name in names]
         found += [cell.cell_contents for cell in self.fn.__closure__ or ()]
-        found += [vars(module).get(used) for module in found if isinstance(module, ModuleType) for used in names]
-        return name in names or any(
-            isinstance(kernel, Kernel) and kernel not in seen and kernel._mentions(name, seen) for kernel in found
+        found += [vars(module).get(name) for module in found if isinstance(module, ModuleType) for name in names]
+        return any(
+            value is LocalTensorAuto
+            or (isinstance(value, Kernel) and value not in seen and value._uses_automatic_tensors(seen))
+            for value in found
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -150,7 +125,7 @@ class Kernel:
         if self not in notes or notes[self] != constants:
             self._enter(core, constants, args, kwargs)
         values = [
-            as_runtime(value) if isinstance(value, _PYTHON_NUMBERS) and not constant else value
+            as_runtime(value) if isinstance(value, HOST_NUMBERS) and not constant else value
             for value, constant in itertools.zip_longest(args, self.is_constant[: len(args)])
         ]
         return self.body(*values, **kwargs)
@@ -162,9 +137,7 @@ class Kernel:
             return
         if any(isinstance(value, Scalar) for value in constants):
             core.report(
-                "portability",
-                f"pyasc cannot pass a runtime value as a ConstExpr of {name}",
-                "Drop the annotation.",
+                "portability", f"pyasc cannot pass a runtime value as a ConstExpr of {name}", "Drop the annotation."
             )
         elif self in notes:
             summary = f"pyasc translates {name} once, so this call would get the first call's ConstExpr values"
@@ -176,27 +149,6 @@ class Kernel:
                 if finding.is_translated(self.fn.__globals__ | {name: given[name] for name in self.constants}):
                     line = Line(self.line.filename, finding.lineno)
                     core.report("portability", finding.summary, finding.cure, line=line, about=finding.summary)
-
-
-def _is_struct(value: object) -> bool:
-    """The tilings of `asc.adv` are dataclasses."""
-    return isinstance(value, Struct) or dataclasses.is_dataclass(value)
-
-
-def _on_device(launch: Launch, name: str, value: Any) -> Any:
-    """Arrays become addresses. A list of numbers is a read-only array, of float32 or int32 like a lone number."""
-    if isinstance(value, (list, tuple)):
-        value = np.array(value, {"f": np.float32, "i": np.int32}.get(np.array(value).dtype.kind))
-        value.flags.writeable = False
-    if hasattr(value, "shape") and not isinstance(value, np.generic):
-        argument = launch.argument(name, value)
-        return GlobalAddress(argument, DataType("int8" if argument.dtype == bool else argument.dtype))
-    if isinstance(value, _PYTHON_NUMBERS) or _is_struct(value):
-        return value
-    raise TypeError(
-        f"{name} is a {type(value).__name__}; a kernel takes arrays, numbers and Structs, and anything else as a "
-        "parameter annotated asc.ConstExpr"
-    )
 
 
 def _with_kernel_builtins(fn: Any) -> FunctionType:

@@ -89,11 +89,7 @@ class LocalTensor:
     lease: Lease
 
     def __init__(
-        self,
-        dtype: DataType,
-        pos: TPosition = TPosition.VECIN,
-        addr: SupportsIndex = 0,
-        tile_size: SupportsIndex = 0,
+        self, dtype: DataType, pos: TPosition = TPosition.VECIN, addr: SupportsIndex = 0, tile_size: SupportsIndex = 0
     ) -> None:
         core = current_core()
         start, size = element_offset(addr), operator.index(tile_size) * DataType(dtype).sizeof()
@@ -150,12 +146,7 @@ class LocalTensor:
 
     def report_freed(self) -> None:
         name = self.key.buffer.name
-        report(
-            "lifetime",
-            f"uses {name} after {self.lease.ended} freed it",
-            "Free it after its last use.",
-            about=name,
-        )
+        report("lifetime", f"uses {name} after {self.lease.ended} freed it", "Free it after its last use.", about=name)
 
     def get_size(self) -> Scalar:
         return int32(self.key.size * 8 // self.key.type.bitwidth)

@@ -12,20 +12,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-_BUILTINS = {
-    "dict",
-    "float",
-    "int",
-    "isinstance",
-    "issubclass",
-    "len",
-    "list",
-    "range",
-    "repr",
-    "str",
-    "tuple",
-    "type",
-}
+_BUILTINS = {"dict", "float", "int", "isinstance", "issubclass", "len", "list", "range", "repr", "str", "tuple", "type"}
 _RUNTIME_CALLS = {"get_block_idx", "get_block_num", "get_sub_block_idx", "get_value", "get_size", "number"}
 _REJECTED: dict[type[ast.AST], str] = {
     ast.Break: "break",
@@ -208,9 +195,7 @@ class _Search(ast.NodeVisitor):
     def visit_Return(self, node: ast.Return) -> None:
         if self.outer:
             self.note(
-                node,
-                "pyasc rejects return inside a runtime if or loop",
-                "Put the rest of the function in an if.",
+                node, "pyasc rejects return inside a runtime if or loop", "Put the rest of the function in an if."
             )
         self.generic_visit(node)
 

@@ -43,16 +43,10 @@ def dump_tensor(
     core, dtype = current_core(), tensor.dtype.dtype
     size = operator.index(dump_size) * dtype.itemsize
     if isinstance(tensor, LocalTensor):
-        where, span = (
-            tensor.key.buffer.name,
-            slice(tensor.key.address, min(tensor.key.address + size, core.ub.size)),
-        )
+        where, span = (tensor.key.buffer.name, slice(tensor.key.address, min(tensor.key.address + size, core.ub.size)))
         data, undefined = core.ub.bytes[span], core.ub.marks[span]
     else:
-        where, data = (
-            tensor.key.argument.name,
-            tensor.key.argument.bytes[tensor.offset : tensor.offset + size],
-        )
+        where, data = (tensor.key.argument.name, tensor.key.argument.bytes[tensor.offset : tensor.offset + size])
         undefined = np.zeros_like(data)
     print(f"DumpTensor: desc={desc}, core={core.index}, tensor={where}, data_type={dtype.name}")
     if core.compute:
@@ -63,9 +57,6 @@ def dump_tensor(
 
 
 def dump_acc_chk_point(
-    tensor: LocalTensor | GlobalTensor,
-    index: SupportsIndex,
-    count_off: SupportsIndex,
-    dump_size: SupportsIndex,
+    tensor: LocalTensor | GlobalTensor, index: SupportsIndex, count_off: SupportsIndex, dump_size: SupportsIndex
 ) -> None:
     dump_tensor(tensor[count_off], index, dump_size)

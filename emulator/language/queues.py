@@ -64,11 +64,7 @@ class TQueBind:
     init_buf_handle = init_start_buf_handle = Unsupported("custom buffer pools", "they need raw buffer handles")
 
     def __init__(
-        self,
-        src: TPosition = TPosition.VECIN,
-        dst: TPosition = TPosition.VECIN,
-        depth: int = 0,
-        mask: int = 0,
+        self, src: TPosition = TPosition.VECIN, dst: TPosition = TPosition.VECIN, depth: int = 0, mask: int = 0
     ) -> None:
         self.label = [ub_position(pos) for pos in (src, dst) if pos != TPosition.GM][0]  # noqa: RUF015
         self.line = current_core().line(_getframe(1))
@@ -131,10 +127,7 @@ class TQueBind:
         return None
 
     def enque(
-        self,
-        tensor: LocalTensor,
-        src_user_pos: TPosition | None = None,
-        dst_user_pos: TPosition | None = None,
+        self, tensor: LocalTensor, src_user_pos: TPosition | None = None, dst_user_pos: TPosition | None = None
     ) -> None:
         core = current_core()
         if slot := self._slot_of(tensor, "enques"):

@@ -156,12 +156,7 @@ def _whole_tensor(name: str) -> Call:
     sums = name == "reduce_sum"
 
     def decode(
-        dst: LocalTensor,
-        src: LocalTensor,
-        tmp: LocalTensor,
-        lanes: Lanes,
-        walk: Walk | None,
-        with_index: bool,
+        dst: LocalTensor, src: LocalTensor, tmp: LocalTensor, lanes: Lanes, walk: Walk | None, with_index: bool
     ) -> Instruction:
         if sums and with_index:
             raise TypeError("reduce_sum has no cal_index")
@@ -181,11 +176,7 @@ def _whole_tensor(name: str) -> Call:
         return record
 
     def by_count(
-        dst: LocalTensor,
-        src: LocalTensor,
-        shared_tmp_buffer: LocalTensor,
-        count: int,
-        cal_index: bool = False,
+        dst: LocalTensor, src: LocalTensor, shared_tmp_buffer: LocalTensor, count: int, cal_index: bool = False
     ) -> Instruction:
         return decode(dst, src, shared_tmp_buffer, count_lanes(count, lane_width(src)), None, cal_index)
 

@@ -30,6 +30,8 @@ class Scalar:
         return hash(self.key)
 
     def __eq__(self, other: object) -> Any:
+        if type(other) is type(self):
+            return bool(self.key == other.key)
         return bool(self.key == _operand(self, other)) if isinstance(other, NUMBERS) else NotImplemented
 
     def __bool__(self) -> bool:

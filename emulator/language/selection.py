@@ -104,9 +104,7 @@ def _compare_to_register(
     lanes = mask_lanes(mask if is_set_mask else None, 1, lane_width(src0))
     lanes = lanes._replace(repeats=min(lanes.repeats, 1), total=min(lanes.total, lanes.width))
     clear = Instruction(
-        OPS["duplicate"],
-        (_register().operand("the compare mask", (_REGISTER_BYTES,)),),
-        params=(np.uint8(0),),
+        OPS["duplicate"], (_register().operand("the compare mask", (_REGISTER_BYTES,)),), params=(np.uint8(0),)
     )
     return [clear, _compare(_register(), [src0, src1], cmp_mode, lanes, walks(repeat_params, BINARY, 8))]
 
@@ -185,12 +183,7 @@ def _staged(record: Instruction, mode: SelMode) -> Instruction:
 
 
 def _select_by_count(
-    dst: LocalTensor,
-    sel_mask: LocalTensor,
-    src0: LocalTensor,
-    src1: LocalTensor | float,
-    sel_mode: SelMode,
-    count: int,
+    dst: LocalTensor, sel_mask: LocalTensor, src0: LocalTensor, src1: LocalTensor | float, sel_mode: SelMode, count: int
 ) -> Instruction:
     return _staged(_select(dst, sel_mask, src0, src1, sel_mode, count_lanes(count, lane_width(dst)), None), sel_mode)
 
@@ -211,11 +204,7 @@ def _select_by_mask(
 
 
 def _select_register_scalar(
-    dst: LocalTensor,
-    sel_mask: LocalTensor,
-    src0: LocalTensor,
-    repeat_times: int,
-    repeat_params: BinaryRepeatParams,
+    dst: LocalTensor, sel_mask: LocalTensor, src0: LocalTensor, repeat_times: int, repeat_params: BinaryRepeatParams
 ) -> Instruction:
     """The scalar is the first element of the compare mask."""
     lanes, strides = mask_lanes(None, repeat_times, lane_width(dst)), walks(repeat_params, BINARY, 8)
@@ -245,10 +234,5 @@ def _select_by_register(
 compare = instruction(_compare_by_count, _compare_by_mask, _compare_to_register, name="compare")
 compare_scalar = instruction(_scalar_by_count, _scalar_by_mask, name="compare_scalar", scalar="src1_scalar")
 select = instruction(
-    _select_by_count,
-    _select_by_mask,
-    _select_register_scalar,
-    _select_by_register,
-    name="select",
-    scalar="src1",
+    _select_by_count, _select_by_mask, _select_register_scalar, _select_by_register, name="select", scalar="src1"
 )

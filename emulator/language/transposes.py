@@ -35,9 +35,7 @@ def _extended(
     plane = field("h_size * w_size", params.h_size * params.w_size, 12)
     if plane * itemsize % BLOCK:
         report(
-            "misaligned",
-            f"transposes planes of {plane * itemsize} bytes",
-            "Make h_size * w_size fill whole blocks.",
+            "misaligned", f"transposes planes of {plane * itemsize} bytes", "Make h_size * w_size fill whole blocks."
         )
     channels_first = kind == TransposeType.TRANSPOSE_NCHW2NHWC
     before, after = ((n, c, plane), (n, plane, c))[:: 1 if channels_first else -1]

@@ -166,12 +166,7 @@ def _index_by_count(dst: LocalTensor, first_value: float, count: int) -> Instruc
 
 
 def _index_by_mask(
-    dst: LocalTensor,
-    first_value: float,
-    mask: Mask,
-    repeat_times: int,
-    dst_blk_stride: int,
-    dst_rep_stride: int,
+    dst: LocalTensor, first_value: float, mask: Mask, repeat_times: int, dst_blk_stride: int, dst_rep_stride: int
 ) -> Instruction:
     lanes = mask_lanes(mask, repeat_times, lane_width(dst))
     return _vector_index(dst, lanes, walks((dst_blk_stride, dst_rep_stride), UNARY))

@@ -259,3 +259,13 @@ def test_types_differ_between_chips():
     assert (adds("bfloat16", "950"), adds("bfloat16", "910B2")) == (set(), {"dtype"})
     assert (adds("int16", "310P"), adds("int16", "910")) == (set(), {"dtype"})
     assert apply("div", np.int32([-7, 7]), np.int32([2, 2]), soc="950").tolist() == [-3, 3]
+
+
+def test_a_repeated_gather_follows_its_offsets():
+    def body(out, x, offsets):
+        for step in (0, 0, 4):
+            asc.adds(offsets, offsets, step, 4)
+            asc.gather(out, x, offsets.reinterpret_cast(asc.uint32), 0, 4)
+
+    out = in_ub(body, np.zeros(4, np.float32), np.arange(8, dtype=np.float32), np.int32([12, 0, 8, 8]))[0]
+    assert out.tolist() == [4, 1, 3, 3]
