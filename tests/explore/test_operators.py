@@ -121,6 +121,30 @@ def test_the_struct_describes_one_tile(sweep):
         sweep[-1].code()
 
 
+@asc.jit
+def one_tile(x, y, struct: asc.ConstExpr, scratch: asc.ConstExpr[int], nz: asc.ConstExpr[bool]):
+    x_gm, y_gm = asc.GlobalTensor(), asc.GlobalTensor()
+    x_gm.set_global_buffer(x)
+    y_gm.set_global_buffer(y)
+    src = asc.LocalTensorAuto(asc.float16, struct.src_size)
+    dst = asc.LocalTensorAuto(asc.float16, struct.src_size)
+    total = asc.LocalTensorAuto(asc.float16, struct.out_max_size)
+    top = asc.LocalTensorAuto(asc.float16, struct.out_max_size)
+    tmp = asc.LocalTensorAuto(asc.uint8, scratch)
+    shapes = asc.adv.SoftMaxShapeInfo(struct.src_m, struct.src_k, struct.src_m, 1000)
+    asc.data_copy(src, x_gm, struct.src_size)
+    asc.adv.log_softmax(dst, total, top, src, struct, tmp, data_format_nz=nz, shape_info=shapes)
+    asc.data_copy(y_gm, dst, struct.src_size)
+
+
+@pytest.mark.parametrize("layout", ["ND", "NZ"])
+def test_the_struct_and_scratch_suit_the_vendors_call(sweep, layout):
+    best = sweep.where(layout=layout).best
+    x, y = np.zeros((2, best.tiling.src_size), np.float16)
+    assert not one_tile[1](x, y, best.tiling, best["scratch"], layout == "NZ").faults
+    assert np.isclose(y, -3, atol=0.01).sum() >= best["tile"] * 1000  # log10(1 / 1000)
+
+
 def test_what_the_plan_refuses_stays_in_the_table():
     space = {"tile": [0, 100, 128], "cores": [4, 10**9], "scratch": [0, None]}
     sweep = tilemu.explore("asinh", space, shape=10**4, dtype="half")
