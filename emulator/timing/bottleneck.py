@@ -46,4 +46,4 @@ def find_bottleneck(estimate: Estimate, busy_us: dict[str, float], span_us: floa
     if pipe == "V" and (lost := sum(c.us for c in estimate.bank_conflicts) / busy_us[pipe]) > _CONFLICTED:
         reason = f"They take {lost:.0%} of the vector time, most at {estimate.bank_conflicts[0].line}; move an operand."
         return Bottleneck("bank conflicts", reason)
-    return Bottleneck(name, f"The {name} pipe works {share:.0%} of the time; {cure}.")
+    return Bottleneck(name, f"The {name} pipe works {share:.0%} of the time after set-up; {cure}.")

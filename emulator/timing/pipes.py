@@ -4,7 +4,7 @@ from collections.abc import Generator, Hashable, Sequence
 from typing import NamedTuple
 
 from tilemu.emulator.records import MTE2, MTE3, S
-from tilemu.emulator.timing.costs import DRAIN, DRAIN_ALL, POST, RUN, SCALAR, SET, WAIT, Cost
+from tilemu.emulator.timing.costs import DRAIN, MEET, POST, RUN, SCALAR, SET, WAIT, Cost
 
 
 class Played(NamedTuple):
@@ -28,7 +28,7 @@ Player = Generator[Meets, float, Played]
 
 
 def play(codes: Sequence[int], costs: Sequence[Cost], log: Log | None = None) -> Player:
-    """This loop is the cost of an estimate, hence the plain tuples and the comparisons in place of max()."""
+    """This loop is the cost of an estimate, hence the comparisons in place of max()."""
     now = stalled = 0.0
     free = [0.0] * 4  # when each pipe can start something
     done = [0.0] * 4  # when all that it has started is complete
@@ -56,10 +56,11 @@ def play(codes: Sequence[int], costs: Sequence[Cost], log: Log | None = None) ->
             free[pipe] = max(time, done[pipe]) + occupies
         elif action == POST:
             yield Meets(key, max(time, done[pipe]) + lasts)
-        else:
-            until = (
-                flags[key] if action == WAIT else max(free + done) if action == DRAIN_ALL else (yield Meets(key, None))
-            )
+        else:  # the scalar unit waits, and with it all that is still to be issued
+            if action == MEET:
+                until = yield Meets(key, None)
+            else:
+                until = flags[key] if action == WAIT else max(free + done)
             if until > now:
                 stalled += until - now
                 now = until
