@@ -8,6 +8,8 @@ offsets and lengths so far allow, often a whole tile.
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,8 +28,10 @@ if TYPE_CHECKING:
 READ, WRITE, ATOMIC = range(3)
 CACHE_LINE = 64
 _CONFLICTS = ((WRITE, ATOMIC), (READ, WRITE, ATOMIC), (READ, WRITE))
+_MIXED_CONFLICTS = (*_CONFLICTS[:ATOMIC], _CONFLICTS[WRITE])  # an atomic add and an atomic max do not commute
 _VERBS = ("reads", "writes", "atomically updates")
 _NOTE_LIMIT = 1 << 14
+_VISIT_SLACK = 4096
 _CELL = np.dtype(np.uint32)
 
 
@@ -38,6 +42,10 @@ class Site(NamedTuple):
     pipe: int
     footprint: Footprint
     line: Line
+    atomic: str = ""  # the operation
+
+    def is_like(self, other: Site) -> bool:
+        return self.kind == other.kind and self.atomic == other.atomic
 
 
 class Visit(NamedTuple):
@@ -67,13 +75,20 @@ class GmRaces:
         self.cells: Array = np.zeros(1, _CELL)  # indices into `visits`
         self.visits: list[tuple[Visit, ...]] = [()]
         self.visit_limit = 0
-        self.cache_lines: dict[int, Visit] = {}  # the last scalar store into each
+        self.atomics: set[str] = set()
+        self.conflicts: tuple[tuple[int, ...], ...] = _CONFLICTS
+        self.cache_lines: dict[int, dict[int, Visit]] = defaultdict(dict)  # each core's last scalar store into each
+        self.write_backs: dict[tuple[int, int | None], list[int]] = {}  # their times, by core and line (None: all)
 
     def check(self, core: Core, site: Site, offset: int, values: Array | None = None) -> None:
         """Check one access; `values` are the bytes about to be written, if known."""
         kind, time, lows, highs = site[0], core.time, self.lows, self.highs
         end = offset + site[2].hi
-        for other in _CONFLICTS[kind]:
+        if kind == ATOMIC and (atomic := core.modes.atomic):
+            site = Site(*site[:4], atomic[0])
+            self.atomics.add(site.atomic)
+            self.conflicts = _CONFLICTS if len(self.atomics) == 1 else _MIXED_CONFLICTS
+        for other in self.conflicts[kind]:
             if offset < highs[other] and lows[other] < end:
                 self._map_notes()
                 self._map(Visit(site, core.index, time), offset, core, values)
@@ -129,17 +144,21 @@ class GmRaces:
     def _settle(self, core: Core, visit: Visit, earlier: Visit, offset: int, values: Array | None, cell: int) -> bool:
         """Report a race with `earlier`, and say whether the new visit makes it needless to remember."""
         site, before = visit.site, earlier.site
-        if core.order.follows(site.pipe, earlier.core, before.pipe, earlier.time):
-            return site.kind in (WRITE, before.kind)
-        if before.kind not in _CONFLICTS[site.kind]:
+        same_core, cached = earlier.core == core.index, before.pipe == S and before.kind == WRITE
+        ordered = core.order.follows(site.pipe, earlier.core, before.pipe, earlier.time)
+        if ordered and (same_core or not cached):
+            # A write cannot stand in for a read: a store of equal values would race with the read alone.
+            return not cached and site.is_like(before)
+        if site.kind != WRITE and site.is_like(before):
             return False
-        same_core = earlier.core == core.index
         if same_core and core.launch.auto_sync and S in (site.pipe, before.pipe):
             core.order.insert(before.pipe, site.pipe, earlier.time)
             return False
         offsets = site.footprint.offsets().reshape(-1) + offset
         inside = np.flatnonzero((offsets >= 0) & (offsets < self.argument.size))
         shared = inside[self.cells[offsets[inside] // self.grain] == cell]
+        if ordered and self._sees(core, site.pipe, earlier, offsets[shared[0]] // CACHE_LINE):
+            return site.is_like(before)
         where = self.argument.describe(offsets[shared].min(), offsets[shared].max() + 1)
         does, did = f"{_VERBS[site.kind]} {where}", f"{_VERBS[before.kind]} it for {before.line}"
         if same_core:
@@ -148,6 +167,9 @@ class GmRaces:
             return False
         summary = f"{does} while core {earlier.core} {did}"
         cure = "Give each core its own range, or order the cores with sync_all()."
+        if ordered:
+            summary = f"{does}, but core {earlier.core} still has its store of {before.line} in its cache"
+            cure = "Call data_cache_clean_and_invalid after set_value, before the cores synchronise."
         harmless = site.kind == before.kind == WRITE and (
             values is None or np.array_equal(values.reshape(-1)[shared], self.argument.bytes[offsets[shared]])
         )
@@ -191,35 +213,44 @@ class GmRaces:
         used[0] = used[self.cells] = True
         self.visits = [visits for visits, is_used in zip(self.visits, used, strict=True) if is_used]
         self.cells = (np.cumsum(used, dtype=_CELL) - 1)[self.cells]
-        self.visit_limit = 2 * len(self.visits) + max(4096, len(self.cells) // 64)
+        self.visit_limit = 2 * len(self.visits) + max(_VISIT_SLACK, len(self.cells) // 64)
 
     def check_cache_line(self, core: Core, site: Site, offset: int) -> None:
         """A scalar store stays in the core's cache, which later writes back its whole line."""
         index = offset // CACHE_LINE
-        earlier = self.cache_lines.get(index)
-        if earlier and earlier.core != core.index and not core.order.follows(S, earlier.core, S, earlier.time):
-            where = self.argument.describe(index * CACHE_LINE, min((index + 1) * CACHE_LINE, self.argument.size))
-            core.report(
-                "core-race",
-                f"stores into the 64-byte line {where}, as core {earlier.core} does for {earlier.site.line}; "
-                "one write-back undoes the other",
-                "Give each core its own 64 bytes, or store with data_copy_pad.",
-                about=earlier.site.line,
-            )
-        self.cache_lines[index] = Visit(site, core.index, ALWAYS)
+        stores = self.cache_lines[index]
+        for earlier in stores.values():
+            if earlier.core != core.index and not self._sees(core, S, earlier, index):
+                where = self.argument.describe(index * CACHE_LINE, min((index + 1) * CACHE_LINE, self.argument.size))
+                core.report(
+                    "core-race",
+                    f"stores into the 64-byte line {where}, as core {earlier.core} does for {earlier.site.line}; "
+                    "one write-back undoes the other",
+                    "Give each core its own 64 bytes, or store with data_copy_pad.",
+                    about=earlier.site.line,
+                )
+                break
+        stores[core.index] = Visit(site, core.index, core.time)
 
     def write_back(self, core: Core, offset: int | None) -> None:
         """The core flushes the cache line at `offset`, or all of its lines."""
-        for index in self.cache_lines if offset is None else [offset // CACHE_LINE]:
-            store = self.cache_lines.get(index)
-            if store and store.core == core.index:
-                self.cache_lines[index] = store._replace(time=min(store.time, core.time))
+        if self.cache_lines:
+            line = None if offset is None else offset // CACHE_LINE
+            self.write_backs.setdefault((core.index, line), []).append(core.time)
+
+    def _sees(self, core: Core, pipe: int, store: Visit, line: int) -> bool:
+        """Whether new work on `pipe` comes after a write-back of another core's scalar store."""
+        for times in (self.write_backs.get((store.core, which), []) for which in (line, None)):
+            first = bisect_left(times, store.time)
+            if first < len(times) and core.order.follows(pipe, store.core, S, times[first]):
+                return True
+        return False
 
 
 def _with(visits: list[Visit], new: Visit) -> tuple[Visit, ...]:
     """Add a visit. Of those of one core, pipe and kind, only the latest matters."""
     for index, old in enumerate(visits):
-        if old.core == new.core and old.site[:2] == new.site[:2]:
+        if old.core == new.core and old.site.pipe == new.site.pipe and old.site.is_like(new.site):
             visits[index] = new if new.time > old.time else old
             return tuple(visits)
     return (*visits, new)

@@ -6,6 +6,7 @@ step t.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import product
@@ -21,6 +22,7 @@ EVENT_IDS = 8
 ALWAYS = 1 << 62
 NO_PIPE = 4  # an extra clock entry that never advances
 _INSERTED_ID = EVENT_IDS  # the compiler's own flags take none of the user's ids
+_WAITS_KEPT = 32  # for each pipe; keeping more slows every kernel
 _IDS = EVENT_IDS + 1
 _FLAGS = list(product(range(4), range(4), range(_IDS)))
 _SETS = [Flag(False, *flag) for flag in _FLAGS]
@@ -66,6 +68,8 @@ class Order:
             self.clocks[V][V] = ALWAYS
         self.others: dict[int, Clock] = {}  # what is known to be done on other cores
         self.flags: dict[int, tuple[Clock, Line]] = {}
+        # For each pipe, the times of its latest waits and what it knew before each.
+        self.waits: list[deque[tuple[int, Clock]]] = [deque(maxlen=_WAITS_KEPT) for _ in PIPES]
 
     def _done(self, pipe: int, time: int) -> Clock:
         """What has happened once `pipe` has finished its work up to `time`."""
@@ -100,7 +104,20 @@ class Order:
     def wait(self, flag: int) -> None:
         core, record = self.core, _WAITS[flag]
         if flag in self.flags:
-            self._learn(record.target, self.flags.pop(flag)[0])
+            target, done = record.target, self.flags.pop(flag)[0]
+            if target == S:
+                self._learn(S, done)
+            else:  # spelt out, since every tile of every kernel comes this way
+                a, b, c, d, _ = known = self.clocks[target]
+                s, v, load, store = done
+                self.waits[target].append((core.time, known))
+                self.clocks[target] = [
+                    s if s > a else a,
+                    v if v > b else b,
+                    load if load > c else c,
+                    store if store > d else d,
+                    -1,
+                ]
             core.records.append(record)
         else:
             core.step()
@@ -112,7 +129,12 @@ class Order:
 
     def insert(self, source: int, target: int, time: int) -> None:
         """The flag pair that the compiler adds after the instruction of step `time`."""
-        self._learn(target, self._done(source, time))
+        done = self.clocks[source]
+        for waited_at, known in reversed(self.waits[source]):  # the flag fires ahead of these later waits
+            if waited_at < time:
+                break
+            done = known
+        self._learn(target, [time if pipe == source else done[pipe] for pipe in range(4)])
         flag = first_flag(source, target) + _INSERTED_ID
         self.core.records.extend((_SETS[flag], _WAITS[flag]))
 

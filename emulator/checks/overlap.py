@@ -74,11 +74,12 @@ def _compare_repeats(dst: Operand, src: Operand) -> tuple[bool, bool]:
 
     written, written_in = cells(dst)
     read, read_in = cells(src)
-    first_write = np.full(max(written.max(), read.max()) + 1, _NEVER_WRITTEN, np.int32)
+    span = max(written.max(), read.max()) + 1
+    first_write = np.full(span, _NEVER_WRITTEN, np.int32)
     np.minimum.at(first_write, written, written_in)
-    same_repeat = first_write[read] == read_in
-    in_lane = read == written if len(read) == len(written) else False
-    return bool((first_write[read] < read_in).any()), bool((same_repeat & ~np.asarray(in_lane)).any())
+    overlapping = read_in[np.isin(read_in * span + read, written_in * span + written)]
+    out_of_lane = read_in[read != written] if len(read) == len(written) else read_in
+    return bool((first_write[read] < read_in).any()), bool(np.isin(overlapping, out_of_lane).any())
 
 
 def _accumulates(record: Instruction, dst: Operand, src: Operand) -> bool:
