@@ -1,0 +1,182 @@
+"""Runs the cores once, noting every byte that each instruction touches and every rule that is broken."""
+
+import sys
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from greenlet import getcurrent, greenlet
+from mutation.oracle.graph import PIPES, Graph
+from mutation.oracle.memory import State
+
+FILENAME = "<kernel>"
+CACHE_LINE = 64
+
+
+class Stop(Exception):
+    """The kernel cannot go on."""
+
+
+class Finding(NamedTuple):
+    kind: str
+    line: int
+    other_line: int | None = None  # the earlier end of a race
+
+
+class Touch(NamedTuple):
+    memory: int | str
+    bytes: frozenset
+    how: str  # "read", "write", or the atomic operation
+
+    def conflicts(self, other):
+        commute = self.how == other.how != "write"
+        return not commute and not self.bytes.isdisjoint(other.bytes)
+
+
+@dataclass(eq=False)
+class Instruction:
+    line: int
+    action: object  # applies it to a State
+    node: object = None
+    stored: dict = field(default_factory=dict)  # the value that it gave each GM byte
+
+
+def kernel_line():
+    frame = sys._getframe()
+    while frame and frame.f_code.co_filename != FILENAME:
+        frame = frame.f_back
+    return frame.f_lineno if frame else 0
+
+
+class Machine:
+    def __init__(self, arguments, cores, auto_sync):
+        self.arguments, self.auto_sync = arguments, auto_sync
+        self.state, self.graph = State(arguments), Graph()
+        self.cores = [Core(self, index) for index in range(cores)]
+        self.instructions = []
+        self.touches = defaultdict(list)  # by memory
+        self.scalar_stores = defaultdict(list)  # by (argument, cache line)
+        self.write_backs = {}  # by scalar store to GM; None while it is still in the cache
+        self.harms, self.lapses = set(), set()  # a lapse is bad practice that leaves this launch's result alone
+        self.finished = False
+
+    def harm(self, kind, other_line=None):
+        self.harms.add(Finding(kind, kernel_line(), other_line))
+
+    def lapse(self, kind, other_line=None):
+        self.lapses.add(Finding(kind, kernel_line(), other_line))
+
+    def stop(self, *kinds):
+        for kind in kinds:
+            self.harm(kind)
+        raise Stop
+
+    def run(self, body):
+        """Each core runs to its next sync_all, in turn."""
+        for core in self.cores:
+            core.body = body
+        with suppress(Stop):
+            arrivals = [core.switch() for core in self.cores]
+            while any(arrivals):
+                if not all(arrivals):
+                    self.stop("sync")
+                arrivals = [core.switch(arrivals) for core in self.cores]
+            self.finished = True
+        self.harms |= {Finding("uninitialized", line) for line in self.state.leaks}
+
+    def issue(self, core, pipe, touches, action):
+        new = Instruction(kernel_line(), action)
+        conflicts = [
+            (old, before, touch)
+            for touch in touches
+            for old, before in self.touches[touch.memory]
+            if touch.conflicts(before)
+        ]
+        parents = []
+        for old in {old.node for old, _, _ in conflicts if old.node.core == core}:
+            if old.pipe == pipe and (pipe == "S" or (pipe == "V" and self.auto_sync)):
+                parents.append(old)
+            elif self.auto_sync and "S" in (old.pipe, pipe):  # the compiler's flag, set as early as it can be
+                self.graph.wait(core, pipe, self.graph.drained_at(old))
+        new.node = self.graph.work(core, pipe, parents)
+        self.instructions.append(new)
+        action(self.state, new)
+        for touch in touches:
+            self.touches[touch.memory].append((new, touch))
+            if touch.memory in self.arguments and touch.how == "write":
+                new.stored = {byte: self.state[touch.memory].data[byte] for byte in touch.bytes}
+        for old, before, touch in conflicts:
+            if not self._sees(new, old):
+                self._race(old, new, before.bytes & touch.bytes)
+        return new
+
+    def _sees(self, new, old):
+        """Other cores see a scalar store to GM only once it has been written back."""
+        end = old.node if old.node.core == new.node.core else self.write_backs.get(old, old.node)
+        return end is not None and new.node.follows(end)
+
+    def _race(self, old, new, shared):
+        if old.node.core == new.node.core:
+            self.harm("race", old.line)
+        elif old.stored and new.stored and all(old.stored[byte] == new.stored[byte] for byte in shared):
+            self.lapse("core-race", old.line)
+        else:
+            self.harm("core-race", old.line)
+
+    def note_scalar_store(self, store, argument, address):
+        """A core's cache writes back whole lines, so only one core at a time may hold a changed line."""
+        stores = self.scalar_stores[argument, address // CACHE_LINE]
+        for old in stores:
+            if old.node.core != store.node.core and not self._sees(store, old):
+                self.harm("core-race", old.line)
+        stores.append(store)
+        self.write_backs[store] = None
+
+    def write_back(self, core):
+        held = [store for store, moment in self.write_backs.items() if store.node.core == core and not moment]
+        self.write_backs |= dict.fromkeys(held, self.graph.work(core, "S", [store.node for store in held]))
+
+
+class Core(greenlet):
+    def __init__(self, machine, index):
+        super().__init__()
+        self.machine, self.graph, self.index = machine, machine.graph, index
+        self.flags = {}  # by (event, id): the moment at which it is set
+        self.taken_ids = set()  # those that queues hold
+        self.queues = []
+        self.atomic = None
+
+    def run(self):
+        with np.errstate(all="ignore"):
+            self.body()
+        for queue in self.queues:
+            queue.close()
+        if self.flags:
+            self.machine.lapse("sync")
+        if self.atomic:
+            self.machine.lapse("state")
+
+    def set_flag(self, event, event_id):
+        if (event, event_id) in self.flags:
+            self.machine.stop("sync")
+        self.flags[event, event_id] = self.graph.drained(self.index, event.split("_")[0])
+
+    def wait_flag(self, event, event_id):
+        if (event, event_id) not in self.flags:
+            self.machine.stop("sync")
+        self.graph.wait(self.index, event.split("_")[1], self.flags.pop((event, event_id)))
+
+    def barrier(self, pipe):
+        if pipe == "ALL":
+            self.graph.wait(self.index, "S", self.graph.drained(self.index, *PIPES))
+        else:
+            self.graph.wait(self.index, pipe, self.graph.drained(self.index, pipe))
+
+    def sync_all(self):
+        arrivals = self.parent.switch(self.graph.drained(self.index, *PIPES))
+        self.graph.wait(self.index, "S", *arrivals)
+
+
+this_core = getcurrent

@@ -1,0 +1,77 @@
+"""A seeded sample of the mutants, and evidence that the comparison can fail."""
+
+import ast
+import random
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import pytest
+from mutation import oracle, trial
+from mutation.measure import CHANGED, HARMFUL, SAME, measure, mutants
+from mutation.subjects import CASES, EXAMPLES
+
+from tilemu.emulator.checks import gm_races, ub_races, undefined
+
+PER_MUTATION = 20
+
+
+def sample():
+    by_mutation, rng = defaultdict(list), random.Random(0)
+    for case, edit in mutants():
+        by_mutation[edit.mutation].append((case, edit))
+    return [mutant for group in by_mutation.values() for mutant in rng.sample(group, min(PER_MUTATION, len(group)))]
+
+
+@cache
+def outcomes():
+    return [outcome for mutant in sample() if (outcome := measure(*mutant))]
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_unmutated_subject_is_clean_on_both_sides(case):
+    report = case.run(trial.check, case.code())
+    assert not case.original.harms
+    assert not case.original.machine.lapses
+    assert not report.kinds("warning")
+    assert trial.disagreement(case.original, report) is None
+
+
+def test_every_example_is_a_subject():
+    assert set(EXAMPLES.glob("*.py")) <= {case.path for case in CASES}
+
+
+def test_sample_agrees_with_the_oracle():
+    assert [str(outcome) for outcome in outcomes() if outcome.disagreement] == []
+
+
+def test_oracle_tells_harmful_from_harmless():
+    assert {outcome.verdict for outcome in outcomes()} == {HARMFUL, CHANGED, SAME}
+    harms = set().union(*(outcome.harms for outcome in outcomes()))
+    assert harms >= {"race", "core-race", "sync", "lifetime", "uninitialized", "out-of-bounds", "misaligned"}
+    # Schedules confirm the graph: they change the results of races, and of nothing else.
+    shown = [outcome for outcome in outcomes() if outcome.schedule_shows]
+    assert shown
+    assert all(outcome.harms & {"race", "core-race"} for outcome in shown)
+
+
+@pytest.mark.parametrize(
+    ("owner", "check", "harm"),
+    [
+        (ub_races.UbRaces, "check", "race"),
+        (gm_races.GmRaces, "check", "core-race"),
+        (undefined, "report_undefined", "uninitialized"),
+    ],
+)
+def test_a_disabled_check_shows_as_a_miss(monkeypatch, owner, check, harm):
+    harmed = [outcome for outcome in outcomes() if outcome.harms == {harm}]
+    monkeypatch.setattr(owner, check, lambda *args: None)
+    assert any(measure(outcome.case, outcome.edit).disagreement == "missed" for outcome in harmed)
+
+
+def test_oracle_imports_nothing_from_tilemu():
+    for path in Path(oracle.__file__).parent.glob("*.py"):
+        imports = [
+            node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Import | ast.ImportFrom)
+        ]
+        assert not any("tilemu" in ast.unparse(node) for node in imports)

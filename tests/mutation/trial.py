@@ -1,0 +1,92 @@
+"""Runs one module of kernels on the emulator and on the oracle, and compares the two verdicts."""
+
+import ast
+from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
+from mutation.oracle.language import oracle_language
+from mutation.oracle.machine import FILENAME, Machine
+from mutation.oracle.schedules import depends_on_schedule
+
+import tilemu
+from tilemu import asc
+
+SCHEDULES = 4
+
+
+def compiled(tree):
+    """The module, with a hook after its imports through which `load` swaps the language."""
+    start = 1 + max(i for i, node in enumerate(tree.body) if isinstance(node, ast.Import | ast.ImportFrom))
+    body = [*tree.body[:start], *ast.parse("globals().update(swap(globals()))").body, *tree.body[start:]]
+    return compile(ast.fix_missing_locations(ast.Module(body, [])), FILENAME, "exec")
+
+
+def load(code, module_name, language):
+    """The language replaces `asc`, and each of its names that the module imported directly."""
+
+    def swap(scope):
+        return {name: value for name, value in vars(language).items() if name in scope} | {"asc": language}
+
+    scope = {"__name__": module_name, "swap": swap}
+    exec(code, scope)
+    return SimpleNamespace(**scope)
+
+
+@dataclass
+class Judgement:
+    """The oracle's."""
+
+    machine: Machine
+    schedule_shows: bool  # whether some other schedule gave another result
+    output: np.ndarray
+
+    @property
+    def harms(self):
+        return {harm.kind for harm in self.machine.harms} or ({"schedule"} if self.schedule_shows else set())
+
+
+@dataclass
+class Report:
+    """The emulator's."""
+
+    faults: list
+    output: np.ndarray
+
+    def kinds(self, severity):
+        return {fault.kind for fault in self.faults if fault.severity == severity} - {"portability"}
+
+
+def judge(code, drive, auto_sync, module_name="subject"):
+    """`drive(module)` launches one kernel and returns its output."""
+    machines = []
+    output = drive(load(code, module_name, oracle_language(auto_sync, machines)))
+    (machine,) = machines
+    return Judgement(machine, machine.finished and depends_on_schedule(machine, SCHEDULES), output)
+
+
+def check(code, drive, auto_sync, module_name="subject"):
+    names = {name: value for name, value in vars(asc).items() if name in asc.__all__}
+    module = load(code, module_name, SimpleNamespace(**names | {"jit": partial(asc.jit, auto_sync=auto_sync)}))
+    with tilemu.capture(on_fault="collect") as runs:
+        output = drive(module)
+    (run,) = runs
+    return Report(run.faults, output)
+
+
+def alike(a, b):
+    """The oracle sums in another order than the chip."""
+    return np.allclose(a, b, rtol=2e-3, atol=1e-5, equal_nan=True) if a.dtype.kind == "f" else np.array_equal(a, b)
+
+
+def disagreement(judgement, report):
+    """What the emulator got wrong, if anything."""
+    harms, errors = judgement.harms, report.kinds("error")
+    if bool(harms) != bool(errors):
+        return "missed" if harms else "false alarm"
+    if harms:
+        return None if harms & errors else "wrong kind"
+    if not {lapse.kind for lapse in judgement.machine.lapses} <= report.kinds("warning"):
+        return "no warning"
+    return None if alike(judgement.output, report.output) else "wrong result"
