@@ -33,7 +33,6 @@ class Run:
     faults: list[Fault] = field(default_factory=list)
     steps: int = 0
     buffers: list[Buffer] = field(default_factory=list)  # of the core that uses most of its UB
-    uses_tpipe: bool = False
     traces: list[Trace] | None = field(default_factory=list)  # None past TRACE_LIMIT
 
     @property

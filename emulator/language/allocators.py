@@ -109,7 +109,7 @@ class TPipe(_Region):
         elif earlier:
             report("portability", "pyasc allows one TPipe in a kernel", "Use get_tpipe_ptr(), and its reset().")
             earlier.reset()
-        core.pipe, core.launch.run.uses_tpipe = self, True
+        core.pipe = self
         init_soc_state()
 
     def _grow(self, size: int, last: Buffer) -> None:
