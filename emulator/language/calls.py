@@ -96,6 +96,10 @@ class Decoded:
     peeked: list[tuple[Window, bytes]]  # it holds only while this data is unchanged
     scalar: object = None  # the value that the steps hold
 
+    def count_faults(self) -> None:
+        for fault in self.faults:
+            fault.count += 1
+
 
 def instruction(*decoders: Decoder, name: str = "", scalar: str = "") -> Call:
     """Make a kernel call from its decoders; the first that fits the arguments is used.
@@ -118,11 +122,13 @@ def instruction(*decoders: Decoder, name: str = "", scalar: str = "") -> Call:
                 keyed = values[:at] + values[at + 1 :]
         key = (call, id(frame.f_code), frame.f_lasti, core.modes, *kwargs, *map(getattr, keyed, _KEY, keyed))
         try:
-            decoded: Decoded = core.ub.calls[key]
-            for fault in decoded.faults:
-                fault.count += 1
-        except (KeyError, TypeError):
+            decoded: Decoded | None = core.ub.calls.get(key)
+        except TypeError:  # a list
+            decoded = None
+        if decoded is None:
             decoded = _find(core, frame, key, name, forms, values, list(kwargs), -1 if keyed is values else at)
+        elif decoded.faults:
+            decoded.count_faults()
         for index in decoded.tensors:
             if values[index].lease.ended:
                 values[index].report_freed()
@@ -158,8 +164,7 @@ def _find(
     key = (_frozen(key), line) if is_library(frame) else _frozen(key)
     decoded: Decoded | None = core.ub.calls.get(key) or core.ub.calls.get((key,))
     if decoded and all(window.load().tobytes() == data for window, data in decoded.peeked):
-        for fault in decoded.faults:
-            fault.count += 1
+        decoded.count_faults()
         return decoded
     plain = [0 if isinstance(value, Unknown) and i == scalar_at else _plain(value) for i, value in enumerate(values)]
     first_keyword = len(values) - len(keywords)

@@ -68,9 +68,8 @@ def set_sys_workspace(workspace: GlobalAddress) -> None:
 
 
 def get_sys_workspace() -> Any:
-    return current_core().launch.notes.get("workspace") or out_of_scope(
-        "a system workspace that the kernel did not set"
-    )
+    workspace = current_core().launch.notes.get("workspace")
+    return workspace or out_of_scope("an implicit workspace", "pass an array, and give it to set_sys_workspace")
 
 
 def _hint(*args: Any, **kwargs: Any) -> None:
