@@ -17,6 +17,7 @@ from tilemu.explorer.space import Point
 from tilemu.explorer.subject import REFUSALS, Outcome, Subject, fault_of
 from tilemu.tiling import round_up
 
+_SET_UP_STEPS = 10_000  # how far a kernel runs on after an overflow, to declare the rest of its buffers
 _user_arrays = RLock()  # threads share them, so only one point at a time may write them
 
 
@@ -26,13 +27,13 @@ class KernelSubject(Subject):
     compute: bool | None  # None: only for a point that turns out to need data
 
     def predict(self, point: Point) -> Outcome:
-        runs, error = self._attempt(point, collect=False)
+        runs, error = self._attempt(point, self.settings)
         if isinstance(error, KernelError) and error.fault.kind == "ub-overflow":
-            runs = self._attempt(point, collect=True)[0]  # to learn how much it would need
+            runs = self._attempt(point, replace(self.settings, collect=True, budget=_SET_UP_STEPS))[0]
         faults = [fault for run in runs for fault in run.faults]
         outcome = Outcome(
             point=point,
-            ub_bytes=max((run.ub_bytes for run in runs), default=None),
+            ub_bytes=max((run.ub_bytes for run in runs if run.buffers or not run.errors), default=None),
             fault=fault_of(error) if error else next((fault for fault in faults if fault.severity == "error"), None),
             warnings=tuple(fault for fault in faults if fault.severity == "warning"),
         )
@@ -50,11 +51,10 @@ class KernelSubject(Subject):
         )
 
     def runs(self, outcome: Outcome) -> list[Run]:
-        return self._attempt(outcome.point, collect=True)[0]
+        return self._attempt(outcome.point, replace(self.settings, collect=True))[0]
 
-    def _attempt(self, point: Point, collect: bool) -> tuple[list[Run], Exception | None]:
-        settings = replace(self.settings, collect=collect, compute=bool(self.compute))
-        runs, error = self._launch(point, settings)
+    def _attempt(self, point: Point, settings: Settings) -> tuple[list[Run], Exception | None]:
+        runs, error = self._launch(point, replace(settings, compute=bool(self.compute)))
         # Host code that fails after a launch, such as a check of the result, was also waiting for data.
         if self.compute is None and runs and error and not isinstance(error, KernelError):
             return self._launch(point, replace(settings, compute=True))
