@@ -65,7 +65,7 @@ def _sample(name: str, shape: tuple[int, ...], dtype: str) -> Array:
     return (abs(values) if name == "log" else values).astype(as_dtype(dtype))
 
 
-def _speedup(name: str, peer: Callable[[Any], object], x: Any, rounds: int = 5) -> float:
+def _speedup(name: str, peer: Callable[[Any], object], x: Any, rounds: int = 10) -> float:
     with np.errstate(all="ignore"):
         ours, theirs = side_by_side(partial(getattr(tilemu, name), x), partial(peer, x), rounds=rounds)
     return theirs / ours

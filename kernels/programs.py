@@ -78,8 +78,10 @@ def _in_nz(problem: Problem, z: Tile, axes: tuple[int, ...], one_cpu: bool) -> T
 
 
 def _rows(problem: Problem, x: Tile, axes: tuple[int, ...], one_cpu: bool) -> Tile:
-    # Of these types XLA would keep two float32 copies, each as long as the whole array.
-    if not one_cpu or x.dtype in (FLOAT32, BFLOAT16) or x.size <= 2 * _BLOCK:
+    # XLA keeps whole float32 copies of the other types, and of any array whose rows take long strides.
+    long_strides = x.size > 16 * _BLOCK and math.prod(x.shape[axes[0] + 1 :]) > _BLOCK // 256
+    in_one_pass = x.dtype in (FLOAT32, BFLOAT16) and not long_strides
+    if not one_cpu or in_one_pass or x.size <= 2 * _BLOCK:
         return _softmax(problem, x, axes)
     if x.dtype == np.float16 and len(axes) == 1 and x.shape[axes[0]] > 2 * _BLOCK:
         return problem.op.on_tile(EXACT, problem.out_dtype, x, *_running_statistics(x, axes[0]))
@@ -87,12 +89,16 @@ def _rows(problem: Problem, x: Tile, axes: tuple[int, ...], one_cpu: bool) -> Ti
         return _softmax(problem, x, axes)
     axis, length = cut
 
+    # On bfloat16 values, every turn would convert the whole array.
+    given, stored = (np.uint16, np.uint16) if x.dtype == BFLOAT16 else (x.dtype, problem.out_dtype)
+
     def step(index: Tile, y: Tile) -> Tile:
         start = index * length  # JAX moves the last block back until it fits, so no tail is left
-        block = _softmax(problem, lax.dynamic_slice_in_dim(x, start, length, axis), axes)
-        return lax.dynamic_update_slice_in_dim(y, block, start, axis)
+        block = lax.dynamic_slice_in_dim(x.view(given), start, length, axis).view(x.dtype)
+        return lax.dynamic_update_slice_in_dim(y, _softmax(problem, block, axes).view(stored), start, axis)
 
-    return lax.fori_loop(0, -(-x.shape[axis] // length), step, lax.empty(x.shape, problem.out_dtype))  # type: ignore[no-untyped-call]
+    y = lax.empty(x.shape, stored)  # type: ignore[no-untyped-call]
+    return lax.fori_loop(0, -(-x.shape[axis] // length), step, y).view(problem.out_dtype)
 
 
 def blocks(shape: tuple[int, ...], whole_axes: tuple[int, ...], size: int) -> tuple[int, int] | None:

@@ -115,7 +115,7 @@ def _on_tile(op: Operator, out_dtype: DType, phase: Phase, x: Tile, *others: Til
 def _undefined_items(task: Task, marks: list[Array], values: object) -> tuple[Array, ...]:
     """An undefined element spoils its own item's results. The padding of an NZ row is ignored, and written as 0."""
     rows = [mark.reshape(len(mark), -1) for mark in marks]
-    spoilt = np.hstack([row[:, : task.width] for row in rows]).any(axis=1, keepdims=True)
+    spoilt = np.asarray(np.hstack([row[:, : task.width] for row in rows]).any(axis=1, keepdims=True))
     return (spoilt & (np.arange(rows[0].shape[1]) < task.width),) if task.phase.has_result else (spoilt, spoilt)
 
 

@@ -12,7 +12,7 @@ import pytest
 from operators.oracle import ENGINES, FLOATS, SOFTMAXES, UNARY, assert_accurate, sample
 
 import tilemu
-from tilemu.kernels import jax_engine
+from tilemu.kernels import jax_engine, programs
 
 both_engines = pytest.mark.parametrize("engine", ENGINES)
 X = sample((24, 40))
@@ -128,9 +128,11 @@ def test_large_host_arrays_go_through_in_slabs(shape, monkeypatch):
         assert np.count_nonzero(y) == x.size
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((2051, 1031), 1), ((1031, 2051), 0), ((2_200_001,), 0)])
-def test_large_half_arrays_go_through_in_blocks(shape, axis):
-    x = sample(shape, np.float16)
+@pytest.mark.parametrize("dtype", [*FLOATS, "bool"], ids=str)
+@pytest.mark.parametrize(("shape", "axis"), [((203, 101), 1), ((101, 203), 0), ((20_001,), 0)])
+def test_large_device_arrays_go_through_in_blocks(shape, axis, dtype, monkeypatch):
+    monkeypatch.setattr(programs, "_BLOCK", 1000)
+    x = sample(shape, dtype)
     assert_accurate("log_softmax", x, tilemu.log_softmax(jax.numpy.asarray(x), axis), axis=axis)
 
 
