@@ -79,7 +79,7 @@ def _in_nz(problem: Problem, z: Tile, axes: tuple[int, ...], one_cpu: bool) -> T
 
 def _rows(problem: Problem, x: Tile, axes: tuple[int, ...], one_cpu: bool) -> Tile:
     # XLA keeps whole float32 copies of the other types, and of any array whose rows take long strides.
-    long_strides = x.size > 16 * _BLOCK and math.prod(x.shape[axes[0] + 1 :]) > _BLOCK // 256
+    long_strides = x.size > 16 * _BLOCK and math.prod(x.shape[axes[0] + 1 :]) > _BLOCK // 1024
     in_one_pass = x.dtype in (FLOAT32, BFLOAT16) and not long_strides
     if not one_cpu or in_one_pass or x.size <= 2 * _BLOCK:
         return _softmax(problem, x, axes)
