@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tilemu.emulator.dtypes import BFLOAT16, Array
+from tilemu.emulator.dtypes import Array, as_dtype
 
 
 def is_torch(value: object) -> bool:
@@ -22,5 +22,5 @@ def as_numpy(value: Any) -> Array:
     torch = sys.modules["torch"]
     tensor = value.detach().resolve_conj().resolve_neg()
     if tensor.dtype == torch.bfloat16:
-        return np.asarray(tensor.view(torch.int16).numpy()).view(BFLOAT16)
+        return np.asarray(tensor.view(torch.int16).numpy()).view(as_dtype("bfloat16"))
     return np.asarray(tensor.numpy())

@@ -1,14 +1,16 @@
 """Element types, and every way people spell them."""
 
+from importlib import import_module
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DType: TypeAlias = np.dtype[Any]
 
-BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
+BFLOAT16: DType
+INT4: DType
+_EXTENSIONS = ("bfloat16", "int4")
 
 # The vendor's `float` is float32, where NumPy's is float64.
 _ALIASES = {
@@ -29,11 +31,19 @@ def as_dtype(dtype: object) -> DType:
     if isinstance(dtype, str) or type(dtype).__module__ == "torch":
         name = str(dtype).strip().lower().removeprefix("torch.").removesuffix("_t")
         spelled = _ALIASES.get(name, name)
+        if spelled in _EXTENSIONS:  # ml_dtypes takes several times as long to import as NumPy
+            spelled = getattr(import_module("ml_dtypes"), spelled)
     try:
         found: DType = np.dtype(spelled)
     except TypeError:
         found = np.dtype(object)
-    if dtype is None or not (found.kind in "biufc" or found in (BFLOAT16, ml_dtypes.int4)):
+    if dtype is None or not (found.kind in "biufc" or found.name in _EXTENSIONS):
         error = ValueError if isinstance(dtype, str) else TypeError
         raise error(f"{dtype!r} is not a numeric dtype; use one such as 'half', 'bfloat16' or 'float32'")
-    return found.newbyteorder("=") if not found.isnative else found
+    return found if found.isnative else found.newbyteorder("=")
+
+
+def __getattr__(name: str) -> DType:
+    if name.lower() not in _EXTENSIONS:
+        raise AttributeError(name)
+    return as_dtype(name)

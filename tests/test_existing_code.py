@@ -119,3 +119,8 @@ def test_the_npu_device_is_the_cpu(python, tmp_path):
 def test_examples(path, capsys):
     runpy.run_path(str(path), run_name="__main__")
     assert "right and clean" in capsys.readouterr().out
+
+
+def test_a_tiling_query_imports_nothing_heavy(python):
+    query = "import sys, tilemu; tilemu.tiling.softmax_tiling((64, 128), 'half', 8192)"
+    assert python("-c", f"{query}; print({{'ml_dtypes', 'jax', 'greenlet'}} & sys.modules.keys())").stdout == "set()\n"

@@ -5,7 +5,7 @@ import io
 try:
     from matplotlib.figure import Figure
 except ImportError as error:
-    raise ImportError("pictures need matplotlib: pip install 'tilemu[plot]'") from error
+    raise ImportError("pictures need matplotlib: pip install matplotlib") from error
 
 
 class Picture(Figure):

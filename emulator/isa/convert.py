@@ -6,9 +6,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from tilemu.emulator.dtypes import Array, DType
+from tilemu.emulator.dtypes import INT4, Array, DType
 from tilemu.emulator.isa.arithmetic import bits_of
-from tilemu.emulator.isa.types import INT4
 
 _TO_WHOLE: dict[str, Callable[..., Any]] = {
     "NONE": np.rint,

@@ -2,15 +2,13 @@
 
 from functools import cache
 
-import ml_dtypes
 import numpy as np
 
 from tilemu.emulator.chips import Chip
-from tilemu.emulator.dtypes import BFLOAT16, DType
+from tilemu.emulator.dtypes import BFLOAT16, INT4, DType
 
 Pairs = frozenset[tuple[DType, DType]]
 
-INT4: DType = np.dtype(ml_dtypes.int4)
 _SHORT: dict[str, DType] = {
     "i4": INT4,
     "bf16": BFLOAT16,

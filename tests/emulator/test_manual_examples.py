@@ -12,8 +12,8 @@ from tilemu.emulator.dtypes import as_dtype
 RENAMED = {"and": "bitwise_and", "or": "bitwise_or", "not": "bitwise_not", "mul_add_relu": "fused_mul_add_relu"}
 LANEWISE = (
     "abs add sub mul div max min adds muls maxs mins exp ln sqrt relu reciprocal rsqrt leaky_relu and or not "
-    "shift_left shift_right add_relu sub_relu add_relu_cast sub_relu_cast mul_cast axpy fused_mul_add mul_add_relu mul_add_dst "
-    "add_deq_relu duplicate create_vec_index"
+    "shift_left shift_right add_relu sub_relu add_relu_cast sub_relu_cast mul_cast axpy fused_mul_add "
+    "mul_add_relu mul_add_dst add_deq_relu duplicate create_vec_index"
 ).split()
 NOT_IN_PYASC = {"reduce_data_block-4"}  # it needs saturation mode
 

@@ -173,4 +173,4 @@ print(sweep, tilemu.plot)
 sweep.plot()
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stderr.splitlines()[-1] == "ImportError: pictures need matplotlib: pip install 'tilemu[plot]'"
+    assert done.stderr.splitlines()[-1] == "ImportError: pictures need matplotlib: pip install matplotlib"
