@@ -43,6 +43,7 @@ def main():
     print_counts("mutation", outcomes, lambda outcome: outcome.edit.mutation)
     print_counts("subject", outcomes, lambda outcome: outcome.case.subject)
     print_harms(outcomes)
+    print(f"Harmful in at least one case: {len({outcome.mutant for outcome in outcomes if outcome.harms}):,} mutants.")
     print(f"Left out, as the kernel's own Python fails: {len(measured) - len(outcomes)} trials.")
     wrong = [outcome for outcome in outcomes if outcome.disagreement]
     print(f"Disagreements: {len(wrong)}.")

@@ -130,13 +130,21 @@ def _rewritten(mutation, call, node, template):
     return Edit(mutation, call.lineno, ast.unparse(apply(call, {node: new})), {node: new})
 
 
+def _distinct(templates, argument):
+    """For a literal, one template for each new value: 0 * 2 is no mutant."""
+    if not isinstance(argument, ast.Constant):
+        return templates
+    by_value = {str(eval(template.format(argument.value))): template for template in templates}
+    return [template for value, template in by_value.items() if value != str(argument.value)]
+
+
 def _changed_arguments(function):
     for call in _calls(function):
         for role, argument in zip(_ROLES.get((_name(call), len(call.args)), ""), call.args, strict=False):
             if role == "c" and isinstance(argument, ast.Call) and _name(argument) == "DataCopyParams":
                 continue
             for mutation, templates in _CHANGES.get(role, {}).items():
-                yield from (_rewritten(mutation, call, argument, template) for template in templates)
+                yield from (_rewritten(mutation, call, argument, new) for new in _distinct(templates, argument))
         for template in _CORE_CHANGES.get(_name(call), ()):
             yield _rewritten("overlap two cores", call, call, template)
 
@@ -148,10 +156,10 @@ def _swapped_pipes(function):
         yield _rewritten("name the wrong pipe", call, member, template)
 
 
-def _drop(mutation, statements, replacements=()):
-    text = "drop " + "; ".join(dict.fromkeys(map(ast.unparse, statements)))
-    dropped = {statement: _nothing(statement) for statement in statements}
-    return Edit(mutation, statements[0].lineno, text, dropped | dict(replacements))
+def _drop(mutation, statements, expressions=()):
+    replacements = {statement: _nothing(statement) for statement in statements} | dict(expressions)
+    text = "drop " + "; ".join(dict.fromkeys(map(ast.unparse, replacements)))
+    return Edit(mutation, min(node.lineno for node in replacements), text, replacements)
 
 
 def _dropped_statements(function):
@@ -173,7 +181,7 @@ def _dropped_pairs(function):
         queue, tensor = ast.unparse(enque.value.func.value), enque.value.args[0]
         later = [call for call in _calls(function, {"deque"}) if call.lineno > enque.lineno]
         deque = next(call for call in later if ast.unparse(call.func.value) == queue)
-        yield Edit("drop a queue call", deque.lineno, f"drop {ast.unparse(deque)}", {deque: tensor})
+        yield _drop("drop a queue call", [], {deque: tensor})
         yield _drop("drop enque and deque", [enque], {deque: tensor})
 
 
