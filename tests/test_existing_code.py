@@ -107,7 +107,8 @@ def test_the_npu_device_is_the_cpu(python, tmp_path):
     (tmp_path / "npu.py").write_text(
         "import torch, torch_npu\nfrom kernel import fill\n"
         "made = [torch.zeros(16, device='npu:0'), torch.zeros(16).npu(), torch.zeros(16).to(torch.device('npu', 0))]\n"
-        "torch.npu.synchronize()\nprint([fill(16, x).sum().item() for x in made], isinstance(made[0].device, torch.device))"
+        "torch.npu.synchronize()\n"
+        "print([fill(16, x).sum().item() for x in made], isinstance(made[0].device, torch.device))"
     )
     assert python("-m", "tilemu", "run", "npu.py").stdout == "[16.0, 16.0, 16.0] True\n"
 
