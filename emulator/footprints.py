@@ -51,6 +51,9 @@ class Footprint:
             offsets = offsets[..., None] + np.arange(n) * stride
         return offsets
 
+    def offset_of(self, index: int) -> int:
+        return index * self.itemsize if self.dense else int(self.offsets().flat[index])
+
     def window(self, memory: Array, address: int, dtype: DType) -> Window:
         if self.listed is None:
             return Window(np.ndarray(self.shape, dtype, memory, address, self.strides), ..., self.shape)

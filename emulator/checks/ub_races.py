@@ -56,8 +56,8 @@ class UbRaces:
     def check(self, accesses: tuple[Access, ...], pipe: int, time: int) -> None:
         clock = self.clocks[pipe]
         for access in accesses:
-            history = access[0].history
-            if history is None or clock[history.pipe] < history.time:
+            history = access[0].history or self._track(access[0])
+            if clock[history.pipe] < history.time:
                 self._compare(accesses, pipe, time)
                 return
             history.pipe = pipe
@@ -71,9 +71,7 @@ class UbRaces:
         clock = self.clocks[pipe]
         conflicts = []
         for access in accesses:
-            if access.buffer.history is None:
-                self._track(access.buffer)
-            for other_pipe, log in enumerate(access.buffer.history.logs):
+            for other_pipe, log in enumerate((access.buffer.history or self._track(access.buffer)).logs):
                 for other, other_time in reversed(log.items()):
                     if other_time <= clock[other_pipe]:
                         break
@@ -92,11 +90,12 @@ class UbRaces:
                 self._report(access, pipe, other, other_pipe, byte)
         for access in accesses:
             history = access.buffer.history
-            log = history.logs[pipe]
-            ordered = all(_latest(log, time) <= clock[other] for other, log in enumerate(history.logs))
-            history.pipe, history.time = pipe if ordered else NO_PIPE, time
-            log.pop(access, None)
-            log[access] = time
+            history.pipe, history.time = pipe, time
+            for other_pipe, log in enumerate(history.logs):
+                if log and _latest(log, time) > clock[other_pipe]:
+                    history.pipe = NO_PIPE
+            history.logs[pipe].pop(access, None)
+            history.logs[pipe][access] = time
 
     def _compiler_orders(self, buffer: Buffer, pipes: frozenset[int]) -> bool:
         launch = self.core.launch
@@ -124,18 +123,19 @@ class UbRaces:
             about=other.line,
         )
 
-    def _track(self, buffer: Buffer) -> None:
+    def _track(self, buffer: Buffer) -> History:
         aliased = {other.history for other in self.tracked if _share_bytes(buffer, other)}
-        buffer.history = aliased.pop() if len(aliased) == 1 else History()
+        history: History = aliased.pop() if len(aliased) == 1 else History()
         if aliased:
-            buffer.history.pipe = NO_PIPE
-            for pipe, log in enumerate(buffer.history.logs):
-                entries = (entry for history in aliased for entry in history.logs[pipe].items())
-                log.update(sorted(entries, key=itemgetter(1)))
+            history.pipe = NO_PIPE
+            for pipe, log in enumerate(history.logs):
+                log.update(sorted((entry for old in aliased for entry in old.logs[pipe].items()), key=itemgetter(1)))
             for other in self.tracked:
                 if other.history in aliased:
-                    other.history = buffer.history
+                    other.history = history
+        buffer.history = history
         self.tracked.append(buffer)
+        return history
 
     def prune(self, accesses: tuple[Access, ...], pipe: int) -> None:
         """Before new access objects are logged, drop old ones whose bytes later ones all cover."""

@@ -99,8 +99,9 @@ def _origin(ub: UnifiedBuffer, address: int) -> str:
 
 def first_undefined(ub: UnifiedBuffer, operand: Operand, among: Array | None = None) -> int:
     undefined = marks_of(ub, operand).load() != 0
-    offsets = operand.footprint.offsets()[undefined if among is None else undefined & among]
-    return operand.address + int(offsets.min())
+    return operand.address + operand.footprint.offset_of(
+        int((undefined if among is None else undefined & among).argmax())
+    )
 
 
 def report_undefined(core: Core, buffer: Buffer, address: int, action: str) -> None:
