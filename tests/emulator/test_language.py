@@ -182,3 +182,40 @@ def test_unportable_constructs(body, tmp_path):
 @pytest.mark.parametrize("body", PORTABLE)
 def test_portable_constructs(body, tmp_path):
     assert warnings_of(body, tmp_path) == []
+
+
+def test_arrays_on_the_scalar_stack():
+    def use(index, fill):
+        values = asc.array(asc.int16, 3, fill_value=fill)
+        values[0] = 70000
+        return values[0] + values[index]
+
+    assert evaluate(lambda index: use(index, 5), 2) == (4464 + 5, set())
+    assert evaluate(lambda index: use(index, None), 2)[1] == {"uninitialized"}
+    assert evaluate(lambda index: use(index, 5), 3)[1] == {"out-of-bounds"}
+
+
+def test_each_unrolled_automatic_tensor_has_its_own_buffer():
+    def addresses(loop):
+        return len({int(asc.LocalTensorAuto(asc.half, 16).get_phy_addr()) for _ in loop(3)})
+
+    assert (evaluate(lambda: addresses(asc.static_range))[0], evaluate(lambda: addresses(asc.range))[0]) == (3, 1)
+
+
+def test_a_pad_value_comes_from_the_register_or_is_undefined():
+    def padding(value):
+        def body(x):
+            tile = local(asc.float32, 0, 8)
+            if value:
+                asc.set_pad_value(value)
+            asc.data_copy_pad(tile, x, asc.DataCopyExtParams(1, 12), asc.DataCopyPadExtParams(asc.float32, False, 0, 2))
+            return tile.get_value(4)
+
+        return evaluate(body, np.zeros(3, np.float32))
+
+    assert (padding(2.5), padding(None)[1]) == ((2.5, set()), {"uninitialized"})
+
+
+def test_a_global_tensor_needs_its_buffer():
+    with pytest.raises(ValueError, match="set_global_buffer"):
+        launch(lambda: asc.data_copy(local(asc.half, 0, 16), asc.GlobalTensor(), 16))

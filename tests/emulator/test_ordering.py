@@ -279,3 +279,34 @@ def test_insert_sync_orders_automatic_tensors_and_removes_hand_written_flags():
         assert (verdict(clean), clean.ub_bytes, y.sum()) == (set(), 64, 64)
         assert verdict(automatic[1](zeros(64), y, True)) == {"race", "portability?"}
         assert verdict(automatic[1](zeros(64), y, False, insert_sync=False)) == {"race"}
+
+
+def test_queues_and_kernels_draw_on_the_same_event_ids():
+    def case(choose):
+        def body():
+            pipe, queue, event = asc.TPipe(), asc.TQue(VECIN, 1), asc.HardEvent.V_MTE2
+            pipe.init_buffer(queue, 1, 32)
+            queue.free_tensor(queue.alloc_tensor(f32))
+            sync("V_MTE2", choose(pipe, event))
+            queue.free_tensor(queue.alloc_tensor(f32))
+
+        return verdict(launch(body))
+
+    assert case(lambda pipe, event: 0) == {"sync"}
+    assert case(asc.TPipe.fetch_event_id) == case(asc.TPipe.alloc_event_id) == set()
+
+
+def test_a_queue_answers_questions_and_works_in_place():
+    def body():
+        pipe, queue, tensor = asc.TPipe(), asc.TQue(VECIN, 1), asc.LocalTensor(f32)
+        pipe.init_buffer(queue, 1, 64)
+        queue.alloc_tensor(tensor)
+        tensor.set_user_tag(9)
+        assert (queue.has_idle_buffer(), queue.vacant_in_que(), tensor.get_size()) == (False, True, 16)
+        queue.enque(tensor)
+        assert (queue.has_tensor_in_que(), queue.vacant_in_que(), queue.get_tensor_count_in_que()) == (True, False, 1)
+        back = queue.deque(f32)
+        assert (back.get_user_tag(), back.get_position()) == (9, VECIN)
+        queue.free_tensor(back)
+
+    assert not launch(body).faults
