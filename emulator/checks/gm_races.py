@@ -1,8 +1,8 @@
 """Races in one GM argument, between cores and between the pipes of a core.
 
 A visit that lies outside everything it could conflict with is only noted, and a regular loop's notes are one
-arithmetic progression. The exact map is built when a visit might conflict. Its cells are as large as the
-offsets and lengths so far allow, often a whole tile.
+arithmetic progression; an outer loop's are a progression of those. The exact map is built when a visit might conflict.
+Its cells are as large as the offsets and lengths so far allow, often a whole tile.
 """
 
 from __future__ import annotations
@@ -10,8 +10,9 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -54,23 +55,28 @@ class Visit(NamedTuple):
     time: int
 
 
+Loop: TypeAlias = tuple[int, int, int]  # count, stride, period
+Pattern: TypeAlias = tuple[Site, int, tuple[Loop, ...]]  # what repeats: a site, on a core, in finished inner loops
+
+
 @dataclass(slots=True)
 class _Progression:
-    site: Site
-    core: int
     offset: int  # of the last visit, as is the time
     time: int
     count: int = 1
     stride: int = 0
     period: int = 0
 
+    @property
+    def loop(self) -> Loop:
+        return (self.count, self.stride, self.period) if self.stride else (1, 0, 0)  # of one place, the last visit
+
 
 class GmRaces:
     def __init__(self, argument: Argument) -> None:
         self.argument = argument
         self.lows, self.highs = [ALWAYS] * 3, [0] * 3  # the range that each kind of visit has reached
-        self.notes: list[_Progression] = []
-        self.growing: dict[Site, _Progression] = {}
+        self.notes: dict[Pattern, _Progression] = {}
         self.grain = 0  # bytes per cell
         self.cells: Array = np.zeros(1, _CELL)  # indices into `visits`
         self.visits: list[tuple[Visit, ...]] = [()]
@@ -94,32 +100,31 @@ class GmRaces:
                 self._map(Visit(site, core.index, time), offset, core, values)
                 break
         else:
-            note = self.growing.get(site)
-            if (
-                note
-                and note.core == core.index
-                and (note.count == 1 or (offset == note.offset + note.stride and time == note.time + note.period))
-            ):
-                note.stride, note.period = offset - note.offset, time - note.time
-                note.offset, note.time = offset, time
-                note.count += 1
-            else:
-                if len(self.notes) > _NOTE_LIMIT:
-                    self._map_notes()
-                self.growing[site] = note = _Progression(site, core.index, offset, time)
-                self.notes.append(note)
+            self._note((site, core.index, ()), offset, time)
         if offset < lows[kind]:
             lows[kind] = offset
         if end > highs[kind]:
             highs[kind] = end
 
+    def _note(self, pattern: Pattern, offset: int, time: int) -> None:
+        note = self.notes.get(pattern)
+        if note and (note.count == 1 or (offset == note.offset + note.stride and time == note.time + note.period)):
+            note.stride, note.period = offset - note.offset, time - note.time
+            note.offset, note.time = offset, time
+            note.count += 1
+            return
+        self.notes[pattern] = _Progression(offset, time)
+        if note:
+            site, core, loops = pattern
+            self._note((site, core, (*loops, note.loop)), note.offset, note.time)
+        elif len(self.notes) > _NOTE_LIMIT:
+            self._map_notes()
+
     def _map_notes(self) -> None:
-        for note in self.notes:
-            for back in reversed(range(note.count if note.stride else 1)):
-                visit = Visit(note.site, note.core, note.time - back * note.period)
-                self._map(visit, note.offset - back * note.stride)
+        for (site, core, loops), note in self.notes.items():
+            for offset, time in _unrolled((*loops, note.loop), note.offset, note.time):
+                self._map(Visit(site, core, time), offset)
         self.notes.clear()
-        self.growing.clear()
 
     def _map(self, visit: Visit, offset: int, core: Core | None = None, values: Array | None = None) -> None:
         """Enter a visit in the map. With `core`, it is happening now and is checked."""
@@ -245,6 +250,16 @@ class GmRaces:
             if first < len(times) and core.order.follows(pipe, store.core, S, times[first]):
                 return True
         return False
+
+
+def _unrolled(loops: Sequence[Loop], offset: int, time: int) -> Iterator[tuple[int, int]]:
+    """The offset and time of each visit in nested loops, innermost first, given those of the last."""
+    if not loops:
+        yield offset, time
+        return
+    *inner, (count, stride, period) = loops
+    for back in reversed(range(count)):
+        yield from _unrolled(inner, offset - back * stride, time - back * period)
 
 
 def _with(visits: list[Visit], new: Visit) -> tuple[Visit, ...]:

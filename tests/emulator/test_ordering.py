@@ -310,3 +310,23 @@ def test_a_queue_answers_questions_and_works_in_place():
         queue.free_tensor(back)
 
     assert not launch(body).faults
+
+
+@pytest.mark.parametrize("ordered_planes", [0, 2, 3])
+def test_a_store_races_with_exactly_the_unordered_loads_of_nested_loops(ordered_planes):
+    starts = [[plane * 160 + row * 48 + column * 8 for row in range(3) for column in range(3)] for plane in range(4)]
+
+    def races(target):
+        def body(x):
+            source = local(f32, 0, 8)
+            asc.duplicate(source, 1.0, 8)
+            barrier()
+            for plane, offsets in enumerate(starts):
+                for index, offset in enumerate(offsets):
+                    asc.data_copy(local(f32, 32 * (1 + plane * 9 + index), 8), x[offset:], 8)
+                sync("MTE2_MTE3" if plane < ordered_planes else "V_MTE3")
+            asc.data_copy(x[target:], source, 8)
+
+        return verdict(launch(body, zeros(640))) == {"race"}
+
+    assert list(filter(races, range(0, 640, 8))) == [start for plane in starts[ordered_planes:] for start in plane]
