@@ -9,6 +9,10 @@ REPEAT = 256  # bytes that a vector instruction handles at a time
 LIBRARY_SCRATCH = 8 * KIB  # the top of the UB, which a few instructions use for themselves
 
 
+def round_up(size: int, unit: int = BLOCK) -> int:
+    return -(-size // unit) * unit
+
+
 @dataclass(frozen=True, kw_only=True)
 class Chip:
     name: str

@@ -1,10 +1,11 @@
 """Integer arithmetic: SoftMax tiling, scratch sizes, ND and NZ, and splits over cores and tiles."""
 
+from tilemu.emulator.chips import round_up
 from tilemu.tiling.layout import FRACTAL, from_nz, nz_shape, to_nz
 from tilemu.tiling.record import SoftMaxTiling
 from tilemu.tiling.rmsnorm import RmsNormTiling, rmsnorm_tiling
 from tilemu.tiling.scratch import tmp_size
-from tilemu.tiling.sizes import TilingError, round_up
+from tilemu.tiling.sizes import TilingError
 from tilemu.tiling.softmax import (
     is_basic_block_in_softmax,
     kernel_softmax_flash_v2_tiling,

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from tilemu.emulator.chips import BLOCK, REPEAT, Chip
+from tilemu.emulator.chips import BLOCK, REPEAT, Chip, round_up
 from tilemu.emulator.dtypes import as_dtype
 from tilemu.tiling.costs import WORD
-from tilemu.tiling.sizes import Shape, dimensions, element_bytes, round_up
+from tilemu.tiling.sizes import Shape, dimensions, element_bytes
 
 # How many buffers of the input's size a function keeps live: (half, float).
 _BUFFERS = {

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from tilemu.emulator.arrays import is_torch
-from tilemu.tiling.sizes import Shape, dimensions, round_up
+from tilemu.emulator.chips import round_up
+from tilemu.tiling.sizes import Shape, dimensions
 
 FRACTAL = 16  # rows and columns of one fractal, for half and float alike
 

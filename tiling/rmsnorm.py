@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import SupportsIndex
 
-from tilemu.emulator.chips import BLOCK, Chip
+from tilemu.emulator.chips import BLOCK, Chip, round_up
 from tilemu.tiling.costs import BASIC_ROWS, LANES, WORD
-from tilemu.tiling.sizes import Shape, TilingError, dimensions, element_bytes, matrix, round_up, whole
+from tilemu.tiling.sizes import Shape, TilingError, dimensions, element_bytes, matrix, whole
 
 _MAX_ROWS = 255  # a row a repeat
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, Chip, find_chip
+from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, Chip, find_chip, round_up
 from tilemu.tiling import costs, elementwise, rmsnorm
 from tilemu.tiling.costs import BASIC_LIMIT, BASIC_ROWS, LANES, WORD
-from tilemu.tiling.sizes import Shape, element_bytes, matrix, round_up, within_32_bits
+from tilemu.tiling.sizes import Shape, element_bytes, matrix, within_32_bits
 
 
 def tmp_size(api: str, shape: Shape, dtype: object, soc: str | Chip = DEFAULT_SOC, **flags: Any) -> tuple[int, int]:

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterable
 from typing import Literal, SupportsIndex, TypeAlias
 
-from tilemu.emulator.chips import BLOCK
+from tilemu.emulator.chips import BLOCK, round_up
 from tilemu.emulator.dtypes import as_dtype
 
 Shape: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
@@ -15,10 +15,6 @@ FIELD_MAX = 2**32 - 1  # the vendor's sizes are unsigned 32-bit
 
 class TilingError(ValueError):
     """No usable tiling exists for these arguments. The message names the cause and the cure."""
-
-
-def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
 
 
 def whole(name: str, value: SupportsIndex, least: int = 0) -> int:

@@ -5,13 +5,13 @@ The fields are the same on every chip. `soc` is taken, and checked, so that thes
 
 from typing import SupportsIndex
 
-from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, REPEAT, Chip, find_chip
+from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, REPEAT, Chip, find_chip, round_up
 from tilemu.tiling import costs
 from tilemu.tiling.chunks import Chunk
 from tilemu.tiling.costs import BASIC_ROWS, LANES
 from tilemu.tiling.layout import FRACTAL
 from tilemu.tiling.record import SoftMaxTiling
-from tilemu.tiling.sizes import Shape, TilingError, element_bytes, layout_name, matrix, round_up, whole
+from tilemu.tiling.sizes import Shape, TilingError, element_bytes, layout_name, matrix, whole
 
 
 def softmax_tiling(

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any, SupportsIndex
 
 from tilemu.emulator.checks.operands import check_capacity, within
+from tilemu.emulator.chips import round_up
 from tilemu.emulator.core import current_core, report
 from tilemu.emulator.language.datatypes import DataType, KnownTypes
 from tilemu.emulator.language.enums import HardEvent, Hardware, TPosition
@@ -18,7 +19,6 @@ from tilemu.emulator.language.local_tensor import (
     LocalTensor,
     byte_size,
     place,
-    round_up,
     stack_tensor,
     ub_position,
 )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilemu.emulator.checks.operands import field, within
-from tilemu.emulator.chips import BLOCK, REPEAT
+from tilemu.emulator.chips import BLOCK, REPEAT, round_up
 from tilemu.emulator.core import current_core, report
 from tilemu.emulator.footprints import strided
 from tilemu.emulator.isa.arithmetic import maximum, minimum
@@ -17,7 +17,7 @@ from tilemu.emulator.language.calls import instruction
 from tilemu.emulator.language.datatypes import DataType, KnownTypes
 from tilemu.emulator.language.enums import CacheRwMode
 from tilemu.emulator.language.global_tensor import GlobalTensor
-from tilemu.emulator.language.local_tensor import LocalTensor, round_up
+from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.language.params import (
     DataCopyEnhancedParams,
     DataCopyExtParams,

@@ -10,7 +10,6 @@ from typing import Any, SupportsIndex
 
 from tilemu.emulator import scalar_pipe
 from tilemu.emulator.checks.operands import check_capacity
-from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.core import current_core, report
 from tilemu.emulator.dtypes import DType
 from tilemu.emulator.footprints import Footprint, contiguous, strided
@@ -214,10 +213,6 @@ def tensor_at(address: int, dtype: Any) -> LocalTensor:
     if buffer is None:
         core.halt("out-of-bounds", f"uses UB address {address}, which is in no buffer", "Take it from get_phy_addr.")
     return view(place(buffer, address, dtype, buffer.end - address), Lease())
-
-
-def round_up(size: int, unit: int = BLOCK) -> int:
-    return -(-size // unit) * unit
 
 
 def byte_size(dtype: DataType, shape: Any) -> int:

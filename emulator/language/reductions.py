@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tilemu.emulator.checks.operands import check_types, field
-from tilemu.emulator.chips import BLOCK
+from tilemu.emulator.chips import BLOCK, round_up
 from tilemu.emulator.footprints import listed
 from tilemu.emulator.isa.reduce import Groups
 from tilemu.emulator.isa.table import OPS
@@ -22,7 +22,7 @@ from tilemu.emulator.language.addressing import (
 )
 from tilemu.emulator.language.calls import Call, instruction
 from tilemu.emulator.language.enums import ReduceOrder
-from tilemu.emulator.language.local_tensor import LocalTensor, round_up
+from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.records import Instruction, Work
 
 _OUTPUTS = {
