@@ -45,7 +45,7 @@ print(json.dumps(rows))
 """
 
 _PEAK = """
-import resource, sys, numpy as np, tilemu
+import re, numpy as np, tilemu
 from tilemu.emulator.dtypes import as_dtype
 
 dtype = as_dtype("{dtype}")
@@ -56,7 +56,8 @@ if "{kind}" == "JAX":
 else:
     x = np.ones(shape, dtype)
 getattr(tilemu.{name}(x, engine="{engine}"), "block_until_ready", int)()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 2**31)
+# Linux only: the portable ru_maxrss would count the parent's peak too.
+print(int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 2**31)
 """
 
 
