@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import Annotated, Any, NamedTuple
 
 from tilemu.emulator.chips import BLOCK
-from tilemu.emulator.core import report
+from tilemu.emulator.core import current_core, report
 from tilemu.emulator.language.allocators import TPipe
 from tilemu.emulator.language.control import ConstExpr
 from tilemu.emulator.language.copies import data_copy_pad
@@ -63,7 +63,7 @@ def operator(schedule: Annotated[Schedule, ConstExpr], y: GlobalAddress, *x: Glo
     plan = schedule.plan
     if not plan.op.rows and plan.tile % plan.grid:
         summary = f"takes tiles of {plan.tile} elements, which are not whole {BLOCK}-byte blocks"
-        report("misaligned", summary, f"Make tile a multiple of {plan.grid}.")
+        report("misaligned", summary, f"Make tile a multiple of {plan.grid}.", line=current_core().launch.line)
     pipe = TPipe()
     in_queues = [TQue(TPosition.VECIN) for _ in x]
     out_queue = TQue(TPosition.VECOUT)
