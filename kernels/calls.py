@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from tilemu.emulator.arrays import is_torch
 from tilemu.emulator.chips import DEFAULT_SOC, Chip, find_chip
 from tilemu.emulator.dtypes import Array, DType
 from tilemu.emulator.settings import current_settings
 from tilemu.kernels import aicpu, generic
 from tilemu.kernels.definitions import Operator
-from tilemu.kernels.operands import destination, is_jax, is_tracer, like, operand
+from tilemu.kernels.operands import as_torch, destination, is_jax, is_tracer, operand, wants_torch_gradient
 from tilemu.kernels.plan import Plan, check_size, complete, knob
 from tilemu.kernels.problem import Problem
 from tilemu.tiling import FRACTAL, nz_shape
@@ -83,11 +84,18 @@ def call(
     if out is not None:
         if any(map(is_tracer, inputs)):
             raise TypeError("out cannot be used under jit, vmap or grad")
+        if any(map(wants_torch_gradient, given)):
+            raise TypeError("out cannot carry a gradient; leave it out, or pass x.detach()")
         _into(job, [np.asarray(x) for x in inputs], destination(out, job.problem.out_dtype), unit)
         return out
     if any(on_device) or job.problem.op.closes_over_tracers:
         return _jax_engine().on_device(job.problem, inputs, None if job.engine == "jax" else job.with_numpy)
-    return like(given[0], _on_host(job, inputs, None))
+    result = _on_host(job, inputs, None)
+    if any(map(wants_torch_gradient, given)):
+        from tilemu.kernels.torch_gradient import tracked  # it imports JAX
+
+        return tracked(job.problem, given, result)
+    return as_torch(result) if is_torch(given[0]) else result
 
 
 def _choice(name: str, value: Any, *choices: str) -> str:

@@ -19,6 +19,10 @@ def is_tracer(value: object) -> bool:
     return is_jax(value) and isinstance(value, sys.modules["jax"].core.Tracer)
 
 
+def wants_torch_gradient(value: Any) -> bool:
+    return is_torch(value) and value.requires_grad and bool(sys.modules["torch"].is_grad_enabled())
+
+
 def operand(value: Any) -> Array:
     """Anything but a JAX array, as a NumPy array in native byte order. Only a swap of bytes copies it."""
     if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
@@ -27,7 +31,7 @@ def operand(value: Any) -> Array:
         check_size((len(value),))
     x = as_numpy(value)
     if x.dtype.kind not in "biufc" and x.dtype != BFLOAT16:
-        raise TypeError(f"expected an array of numbers, not {type(value).__name__} of dtype {x.dtype}")
+        raise TypeError(f"expected standard numbers or bfloat16, not {type(value).__name__} of dtype {x.dtype}")
     if x.dtype.isnative:
         return x
     check_size(x.shape)
@@ -48,10 +52,8 @@ def destination(out: Any, dtype: DType) -> Array:
     return target
 
 
-def like(given: Any, result: Array) -> Any:
-    """The result as the kind of array that was given, without a copy."""
-    if not is_torch(given):
-        return result
+def as_torch(result: Array) -> Any:
+    """A tensor that shares the array's memory."""
     torch = sys.modules["torch"]
     if result.dtype == BFLOAT16:
         return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
