@@ -106,6 +106,9 @@ class Core:
 
 
 class _NoCore:
+    def step(self) -> None:
+        """Scalars that outlive their launch can still be compared."""
+
     def __getattr__(self, name: str) -> NoReturn:
         raise RuntimeError("this call only works inside a kernel: launch it with kernel[cores](...)")
 

@@ -32,6 +32,8 @@ class Arguments:
             self.bound.apply_defaults()
             for name, value in self.bound.arguments.items():
                 parameter = signature.parameters[name]
+                if getattr(value, "shape", None) == () and _wants_number(parameter):
+                    value = value if isinstance(value, np.generic) else value.item()
                 if name in constants:
                     value = _constant(parameter, value)
                 elif parameter.kind is parameter.VAR_POSITIONAL:
@@ -62,6 +64,12 @@ class Arguments:
             )
         argument = self.launch.argument(name, value)
         return GlobalAddress(argument, DataType("int8" if argument.dtype == bool else argument.dtype))
+
+
+def _wants_number(parameter: inspect.Parameter) -> bool:
+    """Whether a 0-d array stands for its value. Without such an annotation it is one element in GM."""
+    kinds = typing.get_args(parameter.annotation) or (parameter.annotation,)
+    return any(kind in (int, float, bool, "int", "float", "bool") for kind in kinds)
 
 
 def _constant(parameter: inspect.Parameter, value: Any) -> Any:

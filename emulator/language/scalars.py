@@ -30,11 +30,13 @@ class Scalar:
         return hash(self.key)
 
     def __eq__(self, other: object) -> Any:
+        current_core().step()
         if type(other) is type(self):
             return bool(self.key == other.key)
         return bool(self.key == _operand(self, other)) if isinstance(other, NUMBERS) else NotImplemented
 
     def __bool__(self) -> bool:
+        current_core().step()
         return bool(self.key)
 
     def __int__(self) -> int:

@@ -157,7 +157,26 @@ def test_without_data_values_flow_but_cannot_be_looked_at():
             launch(look, huge, compute=False)
 
 
-@pytest.mark.parametrize("turn", [barrier, lambda: asc.get_block_idx() + 1, asc.sync_all])
+def test_a_0d_array_is_a_number_only_where_the_kernel_asks_for_one():
+    @asc.jit
+    def kernel(y, factor: int, scale: float, shift: asc.ConstExpr[float]):
+        on_gm(y).set_value(0, scale * factor + shift)
+
+    y = np.zeros((), np.float32)
+    kernel[1](y, np.array(3), jax.numpy.asarray(0.5), np.array(2.0))
+    assert y == 3.5
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        barrier,
+        asc.sync_all,
+        lambda: asc.get_block_idx() + 1,
+        lambda: asc.get_block_idx() == 1,
+        lambda: bool(asc.get_block_idx()),
+    ],
+)
 def test_an_endless_kernel_meets_its_budget(turn):
     def endless():
         while True:
