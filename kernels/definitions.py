@@ -12,6 +12,7 @@ import numpy as np
 from tilemu.emulator.dtypes import BFLOAT16, DType
 from tilemu.kernels import tile_functions as tiles
 from tilemu.kernels.tile_functions import Namespace, Tile
+from tilemu.tiling.sizes import api_name
 
 FLOAT32: DType = np.dtype(np.float32)
 CORE_FLOATS = (np.dtype(np.float16), BFLOAT16, FLOAT32)
@@ -98,7 +99,7 @@ def built_in(name: str, **attributes: Any) -> Operator:
 
 @lru_cache(maxsize=256)
 def _bound(name: str, **attributes: float) -> Operator:
-    found = BUILT_IN.get(str(name).strip().lower())
+    found = BUILT_IN.get(api_name(name, BUILT_IN))
     if found is None:
         raise ValueError(f"unknown operator {name!r}; choose from {', '.join(BUILT_IN)}")
     if (base := attributes.get("base")) == -1:

@@ -8,12 +8,12 @@ from typing import Any
 from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, Chip, find_chip, round_up
 from tilemu.tiling import costs, elementwise, rmsnorm
 from tilemu.tiling.costs import BASIC_LIMIT, BASIC_ROWS, LANES, WORD
-from tilemu.tiling.sizes import Shape, element_bytes, matrix, within_32_bits
+from tilemu.tiling.sizes import Shape, api_name, element_bytes, matrix, within_32_bits
 
 
 def tmp_size(api: str, shape: Shape, dtype: object, soc: str | Chip = DEFAULT_SOC, **flags: Any) -> tuple[int, int]:
     """The vendor's (min, max) scratch in bytes. `flags` are those of the API's tiling, or `reuse_source`."""
-    if api not in _RULES:
+    if (api := api_name(api, _RULES)) not in _RULES:
         raise ValueError(f"no scratch rule for {api!r}; choose from {', '.join(sorted(_RULES))}")
     if unknown := sorted(flags.keys() - set(_flag_names(api))):
         raise TypeError(f"{api} has no flag {unknown[0]!r}; it takes {', '.join(_flag_names(api))}")

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Iterable
 from typing import Literal, SupportsIndex, TypeAlias
 
@@ -48,6 +49,12 @@ def element_bytes(dtype: object, name: str = "dtype") -> int:
     if found.name not in ("float16", "float32"):
         raise ValueError(f"{name} must be half or float, not {found.name}; cast the data to float32 first")
     return found.itemsize
+
+
+def api_name(name: str, known: Iterable[str]) -> str:
+    """`LogSoftMax` or `log-softmax` as the known name `log_softmax`. An unknown name stays as it is."""
+    letters = re.sub(r"[\s_-]", "", str(name)).lower()
+    return next((each for each in known if each.replace("_", "") == letters), name)
 
 
 def layout_name(layout: str) -> Literal["ND", "NZ"]:

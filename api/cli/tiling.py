@@ -24,7 +24,7 @@ _FLAGS = {
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("api", type=lambda name: name.lower().replace("-", "_"), choices=_FLAGS, help="the API to tile")
+    add("api", type=_api, choices=_FLAGS, help="the API to tile")
     add("shape", type=parsing.shape, help="such as 128x1000; the last axis is the row, padded as needed")
     add("--dtype", type=parsing.dtype, default="half", help="half (default) or float")
     add("--layout", type=parsing.layout, default="ND", help="ND (default) or NZ")
@@ -41,8 +41,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     output.add_argument("--code", choices=["cpp", "pyasc"], help="print only an initialiser for a kernel")
 
 
+def _api(text: str) -> str:
+    from tilemu.tiling.sizes import api_name  # loads NumPy, which --help should not wait for
+
+    return api_name(text, _FLAGS)
+
+
 def main(args: Namespace) -> int:
-    from tilemu import tiling  # loads NumPy, which --help should not wait for
+    from tilemu import tiling
     from tilemu.tiling.sizes import element_bytes
 
     flags, chip, itemsize = _flags(args), find_chip(args.soc), element_bytes(args.dtype)

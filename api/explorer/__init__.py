@@ -82,7 +82,7 @@ def _conditions(soc: str | Chip | None, l2: str) -> dict[str, Any]:
 
 def _operator_name(launch: object) -> str | None:
     if isinstance(launch, str):
-        return built_in(launch.replace("-", "_")).name
+        return built_in(launch).name
     return next((name for name in BUILT_IN if launch is getattr(operators, name)), None)
 
 

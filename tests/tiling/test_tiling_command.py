@@ -65,6 +65,7 @@ def test_it_says_what_it_padded(run):
     ("line", "expected"),
     [
         ("softmax", tiling.softmax_tiling((64, 128), "float", 8192)),
+        ("LogSoftMax", tiling.log_softmax_tiling((64, 128), "float", 8192)),
         ("log-softmax --kernel", tiling.kernel_softmax_tiling((64, 128), "float", 8192)),
         ("softmax_grad --front", tiling.softmax_grad_tiling((64, 128), "float", 8192, front=True)),
         ("softmax_grad --layout nz", tiling.kernel_softmax_grad_tiling((64, 128), "float", 8192, "NZ")),
