@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.1.0"
+
 # Each name loads its module on first use, so a tiling query never pays for the emulator or JAX.
 _HOMES = {
     "tiling": "tiling",

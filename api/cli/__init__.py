@@ -1,9 +1,12 @@
 """The `tilemu` command. Each subcommand is a module with `add_arguments(parser)` and `main(args)`."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
+
+from tilemu import __version__
 
 _COMMANDS = {
     "demo": "run the operators on a 4096 x 1024 input, and catch a faulty kernel",
@@ -20,6 +23,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="tilemu", description="An emulator of the vector core and tile memory of Ascend NPUs.")
+    parser.add_argument("--version", action="version", version=f"tilemu {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, purpose in _COMMANDS.items():
         module, command = (
@@ -31,6 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         return int(args.handler(args))
+    except BrokenPipeError:  # as in `tilemu explore ... | head`
+        sys.stdout = None
+        return 141
     except (ValueError, OSError) as error:
         return int(args.fail(str(error)))
     except KeyboardInterrupt:
