@@ -9,7 +9,7 @@ from tilemu.emulator.dtypes import DType
 from tilemu.emulator.footprints import contiguous
 from tilemu.emulator.lanes import Lanes, counted, lane_footprint, masked
 from tilemu.emulator.language.datatypes import KnownTypes
-from tilemu.emulator.language.local_tensor import LocalTensor
+from tilemu.emulator.language.local_tensor import LocalTensor, stack_tensor
 from tilemu.emulator.language.registers import mask_bits
 from tilemu.emulator.modes import FULL_MASK
 from tilemu.emulator.records import Operand
@@ -18,7 +18,7 @@ Mask = int | list[int]
 Walk = tuple[int, int]  # block stride and repeat stride
 
 BYTE: DType = KnownTypes.uint8.dtype
-_MAX_COUNT = 1 << 20  # beyond every UB
+MAX_COUNT = 1 << 20  # beyond every UB
 
 
 def lane_width(*tensors: LocalTensor) -> int:
@@ -29,7 +29,7 @@ def lane_width(*tensors: LocalTensor) -> int:
 def count_lanes(count: int, width: int) -> Lanes:
     """The count form, which leaves the mask full and in normal mode."""
     current_core().set_modes(mask=FULL_MASK, counter=None)
-    return counted(within("count", count, 0, _MAX_COUNT), width)
+    return counted(within("count", count, 0, MAX_COUNT), width)
 
 
 def mask_lanes(mask: Mask | None, repeats: int, width: int, repeat_bits: int = 8) -> Lanes:
@@ -38,7 +38,7 @@ def mask_lanes(mask: Mask | None, repeats: int, width: int, repeat_bits: int = 8
     if mask is not None:
         core.set_modes(mask=mask if core.modes.counter and isinstance(mask, int) else mask_bits(mask, width))
     if core.modes.counter:
-        return counted(within("the counter mask", core.modes.mask % 2**64, 0, _MAX_COUNT), width)
+        return counted(within("the counter mask", core.modes.mask % 2**64, 0, MAX_COUNT), width)
     return masked(core.modes.mask, field("repeat_times", repeats, repeat_bits), width)
 
 
@@ -58,14 +58,31 @@ def vector_operand(tensor: LocalTensor, role: str, lanes: Lanes, walk: Walk | No
     return tensor.operand(role, lane_footprint(lanes, itemsize, *walk), lanes=lanes.active, walk=walk)
 
 
-def scratch_operand(tensor: LocalTensor, needed: int, call: str, role: str = "scratch") -> Operand:
+class Scratch:
+    """The caller's temporary buffer, or without one the UB above the last `init_buffer`."""
+
+    def __init__(self, api: str, temp_buffer: LocalTensor | None) -> None:
+        self.api = api
+        self.tensor = stack_tensor() if temp_buffer is None else temp_buffer
+        where = self.tensor.key
+        self.size = max(0, min(where.size, where.buffer.end - where.address))
+
+    def require(self, needed: int, hint: str = "") -> bool:
+        if self.size < needed:
+            name = self.tensor.key.buffer.name
+            summary = f"gives {self.api} {self.size} bytes of scratch ({name}), but it needs {needed}"
+            report("tmp-too-small", summary, f"Make the scratch at least {needed} bytes. {hint}")
+        return self.size >= needed
+
+    def operand(self, used: int) -> Operand:
+        return self.tensor.operand("scratch", (min(self.size, used),), dtype=BYTE)
+
+
+def scratch_operand(tensor: LocalTensor, needed: int, call: str) -> Operand:
     """The first `needed` bytes of a scratch tensor, which must have that many."""
-    where = tensor.key
-    given = max(0, min(where.size, where.buffer.end - where.address))
-    if given < needed:
-        summary = f"gives {call} {given} bytes of scratch ({where.buffer.name}), but it needs {needed}"
-        report("tmp-too-small", summary, f"Make the scratch at least {needed} bytes.")
-    return tensor.operand(role, (min(given, needed),), dtype=BYTE)
+    scratch = Scratch(call, tensor)
+    scratch.require(needed)
+    return scratch.operand(needed)
 
 
 def library_scratch() -> Operand:

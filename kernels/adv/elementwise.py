@@ -10,13 +10,14 @@ from tilemu.emulator.checks.operands import check_types, within
 from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.core import current_core
 from tilemu.emulator.isa.types import pairs
+from tilemu.emulator.language.addressing import Scratch
 from tilemu.emulator.language.calls import Call, instruction
 from tilemu.emulator.language.datatypes import KnownTypes
 from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.records import Instruction, Op, Overlap
 from tilemu.kernels.adv import functions, sequences
 from tilemu.kernels.adv.functions import FUNCTIONS, Function
-from tilemu.kernels.adv.operands import Scratch, element_count, forbid_in_place, reset_mask
+from tilemu.kernels.adv.operands import element_count, forbid_in_place, reset_mask
 from tilemu.tiling import tmp_size
 from tilemu.tiling.elementwise import REUSES_SOURCE
 

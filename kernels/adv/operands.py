@@ -1,38 +1,16 @@
-"""What every high-level call does with its operands and its scratch."""
+"""What every high-level call does with its operands."""
 
 from tilemu.emulator.checks.operands import within
 from tilemu.emulator.core import current_core, report
-from tilemu.emulator.language.addressing import BYTE
-from tilemu.emulator.language.local_tensor import LocalTensor, stack_tensor
+from tilemu.emulator.language.addressing import MAX_COUNT
+from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.modes import FULL_MASK
 from tilemu.emulator.records import Operand
-
-_MAX_COUNT = 1 << 20  # beyond every UB
-
-
-class Scratch:
-    """The caller's temporary buffer, or without one the UB above the last `init_buffer`."""
-
-    def __init__(self, api: str, temp_buffer: LocalTensor | None) -> None:
-        self.api = api
-        self.tensor = stack_tensor() if temp_buffer is None else temp_buffer
-        where = self.tensor.key
-        self.size = max(0, min(where.size, where.buffer.end - where.address))
-
-    def require(self, needed: int, hint: str = "") -> bool:
-        if self.size < needed:
-            name = self.tensor.key.buffer.name
-            summary = f"gives {self.api} {self.size} bytes of scratch ({name}), but it needs {needed}"
-            report("tmp-too-small", summary, f"Make the scratch at least {needed} bytes. {hint}")
-        return self.size >= needed
-
-    def operand(self, used: int) -> Operand:
-        return self.tensor.operand("scratch", (min(self.size, used),), dtype=BYTE)
 
 
 def element_count(count: int | None, src: LocalTensor) -> int:
     """Without a count, a call takes all of its source."""
-    return within("count", src.key.size // src.dtype.sizeof() if count is None else count, 0, _MAX_COUNT)
+    return within("count", src.key.size // src.dtype.sizeof() if count is None else count, 0, MAX_COUNT)
 
 
 def reset_mask() -> None:

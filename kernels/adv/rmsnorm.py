@@ -9,11 +9,12 @@ from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.core import report
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.isa.types import pairs
+from tilemu.emulator.language.addressing import Scratch
 from tilemu.emulator.language.calls import instruction
 from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.records import Instruction, Op
 from tilemu.kernels.adv import sequences
-from tilemu.kernels.adv.operands import Scratch, forbid_in_place, reset_mask
+from tilemu.kernels.adv.operands import forbid_in_place, reset_mask
 from tilemu.tiling import RmsNormTiling, TilingError, round_up
 from tilemu.tiling.rmsnorm import chunk_bytes
 
