@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from typing import Any
 
-from tilemu.emulator.chips import CHIPS, Chip, find_chip
+from tilemu.emulator.chips import Chip, find_chip
 from tilemu.emulator.dtypes import as_dtype
 from tilemu.emulator.language.jit import Kernel
 from tilemu.emulator.settings import current_settings
+from tilemu.emulator.timing.estimate import check_conditions
 from tilemu.explorer.kernel_subject import KernelSubject
 from tilemu.explorer.operator_subject import KNOBS, OperatorSubject
 from tilemu.explorer.space import MAX_POINTS, Space
@@ -72,11 +73,7 @@ def explore(
 def _conditions(soc: str | Chip | None, l2: str) -> dict[str, Any]:
     settings = current_settings()
     chip = settings.chip if soc is None else find_chip(soc)
-    if chip.clock_mhz is None:
-        timed = ", ".join(chip.name for chip in CHIPS if chip.clock_mhz)
-        raise ValueError(f"{chip.name} has no timing model to rank tilings by; choose from {timed}")
-    if (state := str(l2).lower()) not in ("cold", "warm"):
-        raise ValueError(f"l2 must be 'cold' or 'warm', not {l2!r}")
+    check_conditions(chip, state := str(l2).lower())
     return {"chip": chip, "l2": state, "budget": settings.budget}
 
 

@@ -7,7 +7,7 @@ import operator
 from collections import Counter
 from functools import cached_property
 
-from tilemu.emulator.chips import CHIPS
+from tilemu.emulator.chips import CHIPS, Chip
 from tilemu.emulator.lines import Line
 from tilemu.emulator.records import PIPES, Instruction
 from tilemu.emulator.run import TRACE_LIMIT, Run
@@ -20,6 +20,14 @@ from tilemu.emulator.timing.timeline import Painter, Timeline
 
 _PROFILER_NAMES = {"V": "vec", "S": "scalar", "MTE2": "mte2", "MTE3": "mte3"}
 _CONFLICTS_SHOWN = 3
+
+
+def check_conditions(chip: Chip, l2: str) -> None:
+    if l2 not in ("cold", "warm"):
+        raise ValueError(f"l2 must be 'cold' or 'warm', not {l2!r}")
+    if chip.clock_mhz is None:
+        timed = ", ".join(other.name for other in CHIPS if other.clock_mhz)
+        raise ValueError(f"{chip.name} has no timing model; these chips have one: {timed}")
 
 
 class Estimate:
@@ -38,11 +46,7 @@ class Estimate:
     slowest_core: int
 
     def __init__(self, run: Run, l2: str = "cold", constants: Constants | None = None) -> None:
-        if l2 not in ("cold", "warm"):
-            raise ValueError(f"l2 must be 'cold' or 'warm', not {l2!r}")
-        if run.chip.clock_mhz is None:
-            timed = ", ".join(chip.name for chip in CHIPS if chip.clock_mhz)
-            raise ValueError(f"{run.chip.name} has no timing model; these chips have one: {timed}")
+        check_conditions(run.chip, l2)
         if run.traces is None:
             raise ValueError(
                 f"{run.kernel} took {run.steps:,} steps, and only launches of up to {TRACE_LIMIT:,} are kept for "
