@@ -24,3 +24,9 @@ def as_numpy(value: Any) -> Array:
     if tensor.dtype == torch.bfloat16:
         return np.asarray(tensor.view(torch.int16).numpy()).view(as_dtype("bfloat16"))
     return np.asarray(tensor.numpy())
+
+
+def takes_results(array: Array) -> bool:
+    """Whether each element can be written on its own, which those of a broadcast view cannot."""
+    repeats = any(n > 1 and not stride for n, stride in zip(array.shape, array.strides, strict=True))
+    return array.flags.writeable and not (repeats and array.size)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tilemu.emulator.arrays import as_numpy
+from tilemu.emulator.arrays import as_numpy, takes_results
 from tilemu.emulator.dtypes import Array, as_dtype
 
 MAX_ARGUMENT_BYTES = 64 << 30  # the memory of the largest A2 card
@@ -37,8 +37,7 @@ class Argument:
             self._use(self.source.copy())
 
     def begin_writing(self) -> None:
-        broadcast = any(n > 1 and not stride for n, stride in zip(self.source.shape, self.source.strides, strict=True))
-        if broadcast or not self.source.flags.writeable:
+        if not takes_results(self.source):
             raise ValueError(
                 f"the kernel writes {self.name}, which is read-only (a list, a JAX array or a broadcast view "
                 "cannot take results); pass a writable NumPy array or torch tensor"

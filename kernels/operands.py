@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tilemu.emulator.arrays import as_numpy, is_torch
+from tilemu.emulator.arrays import as_numpy, is_torch, takes_results
 from tilemu.emulator.dtypes import BFLOAT16, Array, DType
 from tilemu.kernels.plan import check_size
 
@@ -43,8 +43,7 @@ def destination(out: Any, dtype: DType) -> Array:
     if not (isinstance(out, np.ndarray) or is_torch(out)):
         raise TypeError(f"out must be a NumPy array or a torch tensor, not {type(out).__name__}")
     target = as_numpy(out)
-    repeats = any(n > 1 and not stride for n, stride in zip(target.shape, target.strides, strict=True))
-    if (repeats and target.size) or not target.flags.writeable or (is_torch(out) and (out.is_conj() or out.is_neg())):
+    if not takes_results(target) or (is_torch(out) and (out.is_conj() or out.is_neg())):
         raise ValueError("out is read-only, or a view that cannot be written")
     kind = "f" if target.dtype == BFLOAT16 else target.dtype.kind
     if kind not in ("c" if dtype.kind == "c" else "fc") and target.dtype != dtype:
