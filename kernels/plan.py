@@ -14,12 +14,12 @@ from tilemu.emulator.dtypes import DType, as_dtype
 from tilemu.kernels.cost import Cost, trace
 from tilemu.kernels.definitions import CORE_FLOATS, Operator, built_in
 from tilemu.tiling import FRACTAL, SoftMaxTiling, Split, round_up
+from tilemu.tiling.costs import LANES, WORD, kernel_row
 from tilemu.tiling.record import counted
 from tilemu.tiling.sizes import Shape, dimensions, layout_name, whole
 
 MAX_ELEMENTS = 2**31 - 1  # a kernel's offsets are int32
 MAX_BUFFERS = 8  # a queue's events
-_LANES = REPEAT // 4  # float32 elements in one repeat
 _CORE_SHARE = 8 * KIB  # bytes; less than this is not worth a core
 
 
@@ -90,7 +90,7 @@ class Plan:
     def scratch_for(self, items: int) -> int:
         """The bytes of scratch that computing this many items at once needs."""
         if not self.op.rows:
-            return -(-items // _LANES) * self.cost((_LANES,)).scratch
+            return -(-items // LANES) * self.cost((LANES,)).scratch
         if self.pitch > self.chip.ub_bytes:
             return 0  # the row itself does not fit, and may be too long to trace
         if self.op.user:
@@ -194,7 +194,7 @@ def _fits(draft: Plan, scratch: int | None) -> bool:
 
 def _split_rows(draft: Plan, scratch: int | None) -> Plan:
     """Cut rows into the fewest pieces that fit, of nearly equal length."""
-    unit = 2 * _LANES
+    unit = 2 * LANES
     sample = replace(draft, piece=16 * unit)
     per_column, room = sample.scratch_for(1) / sample.piece, _budget(draft.chip) - draft.tile * BLOCK
     queues = draft.tile * draft.buffers * sum(dtype.itemsize for dtype in (*draft.dtypes, draft.out_dtype))
@@ -224,7 +224,7 @@ def _largest_tile(draft: Plan, scratch: int | None) -> int:
 
 
 def _with_scratch(draft: Plan, scratch: int | None) -> Plan:
-    unit = 1 if draft.op.rows else _LANES
+    unit = 1 if draft.op.rows else LANES
     per_unit = draft.scratch_for(unit)
     room = _budget(draft.chip) - draft.ub_bytes if scratch is None else scratch
     step = min(draft.tile, max(1, room // per_unit) * unit) if per_unit else draft.tile
@@ -250,5 +250,5 @@ def _vendor_dtype(draft: Plan) -> str:
 
 def _vendor_row_bytes(draft: Plan) -> int:
     if draft.layout == "NZ":
-        return 4 * (draft.pitch + FRACTAL)
+        return WORD * kernel_row(draft.pitch, WORD, WORD, nz=True)  # the same for every dtype
     return tiling.tmp_size("softmax", (1, draft.pitch), _vendor_dtype(draft))[0]

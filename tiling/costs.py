@@ -8,6 +8,7 @@ WORD = 4  # bytes; the library sees its scratch as float32
 LANES = 64  # float32 elements in one repeat
 BASIC_ROWS = 8  # a basic block is a multiple of this many rows and of LANES columns
 BASIC_LIMIT = 256 * LANES  # and has fewer elements than this, since a repeat count has 8 bits
+BASIC_ROW_LIMIT = BASIC_LIMIT // BASIC_ROWS  # so its rows are shorter than this
 
 
 def type_sizes(dtype: object, stat_dtype: object) -> tuple[int, int]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import SupportsIndex
 
 from tilemu.emulator.chips import BLOCK, Chip, round_up
-from tilemu.tiling.costs import BASIC_ROWS, LANES, WORD
+from tilemu.tiling.costs import BASIC_ROW_LIMIT, BASIC_ROWS, LANES, WORD
 from tilemu.tiling.sizes import Shape, TilingError, dimensions, element_bytes, matrix, whole
 
 _MAX_ROWS = 255  # a row a repeat
@@ -41,10 +41,10 @@ def rmsnorm_tiling(
     data = h if ori_h is None else whole("ori_h", ori_h, 1)
     if data > h:
         raise ValueError(f"ori_h is {data}, but the padded rows have only {h} elements")
-    if basic_block and (h % LANES or m % BASIC_ROWS or h >= 2048):
+    if basic_block and (h % LANES or m % BASIC_ROWS or h >= BASIC_ROW_LIMIT):
         raise TilingError(
             f"{m} x {h} is not a basic block, which needs a multiple of {BASIC_ROWS} rows, and rows that are "
-            f"a multiple of {LANES} below 2048. Turn basic_block off."
+            f"a multiple of {LANES} below {BASIC_ROW_LIMIT}. Turn basic_block off."
         )
     given = whole("tmp_bytes", tmp_bytes)
     rows = min(m, given // (chunk_bytes(1, h, itemsize) - BLOCK))

@@ -8,7 +8,7 @@ from typing import SupportsIndex
 from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, REPEAT, Chip, find_chip, round_up
 from tilemu.tiling import costs
 from tilemu.tiling.chunks import Chunk
-from tilemu.tiling.costs import BASIC_ROWS, LANES
+from tilemu.tiling.costs import BASIC_ROW_LIMIT, BASIC_ROWS, LANES
 from tilemu.tiling.layout import FRACTAL
 from tilemu.tiling.record import SoftMaxTiling
 from tilemu.tiling.sizes import Shape, TilingError, element_bytes, layout_name, matrix, whole
@@ -115,7 +115,7 @@ def kernel_softmax_flash_v2_tiling(
 def is_basic_block_in_softmax(tiling: SoftMaxTiling, dtype: object) -> bool:
     """The vendor's test for the basic-block flag. It overlooks that 8 must also divide the rows."""
     k = tiling.src_k
-    return tiling.tail_m == 0 and k % LANES == 0 and REPEAT // element_bytes(dtype) <= k < 2048
+    return tiling.tail_m == 0 and k % LANES == 0 and REPEAT // element_bytes(dtype) <= k < BASIC_ROW_LIMIT
 
 
 def _host_arguments(shape: Shape, dtype: object, soc: str | Chip) -> tuple[int, int, int]:

@@ -9,17 +9,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from tilemu.emulator.chips import DEFAULT_SOC, find_chip
+
 SHAPE = (4096, 1024)
 CASES = (("log_softmax", "ND"), ("log_softmax", "NZ"), *((name, "ND") for name in ("exp", "log", "asinh", "atan")))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dtype", default="float32", help="half, bfloat16 or float32 (the default)")
-    parser.add_argument("--soc", default="Ascend910B1", help="the chip (default: %(default)s)")
+    parser.add_argument("--soc", default=DEFAULT_SOC, help="the chip (default: %(default)s)")
 
 
 def main(args: argparse.Namespace) -> int:
-    from tilemu.emulator.chips import find_chip
     from tilemu.emulator.dtypes import as_dtype
     from tilemu.kernels.definitions import CORE_FLOATS
 

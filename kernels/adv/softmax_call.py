@@ -7,7 +7,7 @@ from tilemu import tiling
 from tilemu.emulator.chips import BLOCK, REPEAT, Chip
 from tilemu.emulator.dtypes import DType
 from tilemu.tiling import FRACTAL, SoftMaxTiling, TilingError, costs
-from tilemu.tiling.costs import BASIC_ROWS, LANES, WORD
+from tilemu.tiling.costs import BASIC_ROW_LIMIT, BASIC_ROWS, LANES, WORD
 
 Api: TypeAlias = Literal["softmax", "log_softmax", "simple_softmax", "softmax_flash_v2", "softmax_grad"]
 
@@ -118,11 +118,11 @@ class SoftmaxCall:
         if not self.chip.softmax_in_chunks:
             return
         shortest = REPEAT // self.dtype.itemsize
-        fits = self.m % BASIC_ROWS == 0 and self.k % LANES == 0 and shortest <= self.k < 2048
+        fits = self.m % BASIC_ROWS == 0 and self.k % LANES == 0 and shortest <= self.k < BASIC_ROW_LIMIT
         if self.takes_basic_path and not fits:
             raise ValueError(
                 f"{self.m} x {self.k} is not a basic block, which has a multiple of {BASIC_ROWS} rows, each a "
-                f"multiple of {LANES} from {shortest} to below 2048; turn the basic-block flag off"
+                f"multiple of {LANES} from {shortest} to below {BASIC_ROW_LIMIT}; turn the basic-block flag off"
             )
         if self.trusts_tiling and self.row_scratch():
             self._check_given_tiling()
