@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from tilemu.emulator.chips import REPEAT
 from tilemu.emulator.isa.table import OPS
 from tilemu.emulator.records import Work
-from tilemu.kernels.adv.softmax_call import SoftmaxCall
 from tilemu.tiling import FRACTAL, SoftMaxTiling
 from tilemu.tiling.costs import LANES, WORD
+from tilemu.tiling.softmax_call import SoftmaxCall
 
 _PER_BLOCK = 8  # float32 elements
 _LONG_ROW = 192  # from here on the library takes one row a call, and below it one block of columns

@@ -11,9 +11,9 @@ from tilemu.emulator.language.datatypes import KnownTypes
 from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.language.params import ShapeInfo
 from tilemu.emulator.records import Instruction
-from tilemu.kernels.adv.softmax_call import Api, SoftmaxCall
 from tilemu.kernels.adv.softmax_record import record
 from tilemu.tiling import SoftMaxTiling
+from tilemu.tiling.softmax_call import Api, SoftmaxCall
 
 
 class SoftMaxShapeInfo(NamedTuple):

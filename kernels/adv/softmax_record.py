@@ -10,11 +10,11 @@ from tilemu.emulator.isa.types import pairs
 from tilemu.emulator.language.addressing import Scratch
 from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.records import Instruction, Op, Operand, Overlap
-from tilemu.kernels.adv import sequences, softmax_defects
+from tilemu.kernels.adv import sequences
 from tilemu.kernels.adv.operands import forbid_in_place, reset_mask
-from tilemu.kernels.adv.softmax_call import SoftmaxCall
 from tilemu.kernels.adv.softmax_rows import Rows
-from tilemu.tiling import FRACTAL, SoftMaxTiling, round_up
+from tilemu.tiling import FRACTAL, SoftMaxTiling, round_up, softmax_defects
+from tilemu.tiling.softmax_call import SoftmaxCall
 
 Tensors = dict[str, LocalTensor]  # by role
 

@@ -14,7 +14,7 @@ from tilemu.emulator.core import report
 from tilemu.emulator.dtypes import Array, DType
 from tilemu.emulator.isa.convert import cast
 from tilemu.kernels import tile_functions
-from tilemu.kernels.adv.softmax_call import SoftmaxCall
+from tilemu.tiling.softmax_call import SoftmaxCall
 
 _LOG10_E = np.float32(1 / np.log(10))
 _HALF_ROUNDING = {2201: "ROUND"}  # ties go away from zero; on the other architectures, to even

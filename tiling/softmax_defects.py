@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
-from tilemu.kernels.adv.softmax_call import SoftmaxCall
-from tilemu.tiling import FRACTAL, SoftMaxTiling, TilingError, kernel_softmax_tiling
+from tilemu.tiling.layout import FRACTAL
+from tilemu.tiling.record import SoftMaxTiling
+from tilemu.tiling.sizes import TilingError
+from tilemu.tiling.softmax import kernel_softmax_tiling
+from tilemu.tiling.softmax_call import SoftmaxCall
 
 _LONGEST_ROW = 512 + 64 * 256 - 1  # the first 512 apart, then 64 a repeat
 _SHORT_REPEAT_COUNTS = {2201}  # architectures whose ND reductions count repeats in 8 bits

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from tilemu import tiling
 from tilemu.emulator.chips import BLOCK, REPEAT, Chip
 from tilemu.emulator.dtypes import DType
-from tilemu.tiling import FRACTAL, SoftMaxTiling, TilingError, costs
+from tilemu.tiling import costs
 from tilemu.tiling.costs import BASIC_ROW_LIMIT, BASIC_ROWS, LANES, WORD
+from tilemu.tiling.layout import FRACTAL
+from tilemu.tiling.record import SoftMaxTiling
+from tilemu.tiling.scratch import tmp_size
+from tilemu.tiling.sizes import TilingError
+from tilemu.tiling.softmax import kernel_softmax_flash_v2_tiling, kernel_softmax_grad_tiling, kernel_softmax_tiling
 
 Api: TypeAlias = Literal["softmax", "log_softmax", "simple_softmax", "softmax_flash_v2", "softmax_grad"]
 
@@ -54,11 +58,11 @@ class SoftmaxCall:
         """The kernel-side rule. For NZ LogSoftMax this is the NZ rule, which the library means to use."""
         arguments = (self.m, self.k), self.dtype, tmp_bytes, "NZ" if self.nz else "ND"
         if self.api == "softmax_grad":
-            return tiling.kernel_softmax_grad_tiling(*arguments, self.front, self.basic_block)
+            return kernel_softmax_grad_tiling(*arguments, self.front, self.basic_block)
         if self.api == "softmax_flash_v2":
             flags = self.update, self.basic_block, self.narrow
-            return tiling.kernel_softmax_flash_v2_tiling(*arguments, self.stat_dtype, *flags)
-        return tiling.kernel_softmax_tiling(*arguments, self.ori_m, self.stat_dtype, self.basic_block)
+            return kernel_softmax_flash_v2_tiling(*arguments, self.stat_dtype, *flags)
+        return kernel_softmax_tiling(*arguments, self.ori_m, self.stat_dtype, self.basic_block)
 
     def walked_tiling(self, tmp_bytes: int) -> SoftMaxTiling:
         if not self.chip.softmax_in_chunks:
@@ -89,7 +93,7 @@ class SoftmaxCall:
         flags: dict[str, object] = {"front": self.front} if self.api == "softmax_grad" else {}
         if self.api == "softmax_flash_v2":
             flags = {"stat_dtype": self.stat_dtype, "update": self.update, "basic_block": self.basic_block}
-        return tiling.tmp_size(self.api, (self.m, self.k), self.dtype, self.chip, **flags)[0]
+        return tmp_size(self.api, (self.m, self.k), self.dtype, self.chip, **flags)[0]
 
     def row_scratch(self) -> int:
         """The bytes that the library really writes for each row of a chunk; the rules count more."""
