@@ -14,6 +14,7 @@ _HOMES = {
     "Run": "emulator.run",
     **dict.fromkeys(["Fault", "KernelError", "KernelWarning"], "emulator.faults"),
     "dispatch": "kernels.dispatch",
+    "each_tile": "kernels.tiles",
     "explore": "explorer",
     "plot": "plot",
     **dict.fromkeys(["asinh", "atan", "exp", "log", "log_softmax", "softmax", "tiled"], "kernels.operators"),

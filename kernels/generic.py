@@ -28,7 +28,7 @@ from tilemu.kernels.tile_instruction import Phase, Task, compute
 from tilemu.tiling import FRACTAL, nz_shape, round_up
 
 
-class Visit(NamedTuple):
+class Trip(NamedTuple):
     """A tile's trip through the UB, wherever in GM the tile lies."""
 
     task: Task
@@ -37,18 +37,18 @@ class Visit(NamedTuple):
 
 
 class Schedule:
-    """The visits of each core: to every tile, or for split rows twice to every piece of it."""
+    """The trips of each core: one for every tile, or for split rows two for every piece of it."""
 
     def __init__(
         self, plan: Plan, tiles: Callable[[int], Iterable[tuple[int, int]]], pieces: list[tuple[int, int]]
     ) -> None:
-        self.plan, self._tiles, self._visit = plan, tiles, cache(partial(_visit, plan))
+        self.plan, self._tiles, self._trip = plan, tiles, cache(partial(_trip, plan))
         self._passes = [(Phase.WHOLE, *pieces[0])]
         if plan.splits_rows:
             self._passes = [(Phase.GATHER if column else Phase.BEGIN, column, width) for column, width in pieces]
             self._passes += [(Phase.FINISH, *piece) for piece in pieces]
 
-    def visits(self, core: int) -> Iterator[tuple[int, Visit]]:
+    def trips(self, core: int) -> Iterator[tuple[int, Trip]]:
         """Each with its offset in GM, in elements."""
         plan = self.plan
         item_step, column_step = plan.columns, 1
@@ -56,7 +56,7 @@ class Schedule:
             item_step, column_step = FRACTAL, round_up(plan.shape[0], FRACTAL)
         for start, items in self._tiles(core):
             for phase, column, width in self._passes:
-                yield start * item_step + column * column_step, self._visit(phase, items, width)
+                yield start * item_step + column * column_step, self._trip(phase, items, width)
 
 
 def operator(schedule: Annotated[Schedule, ConstExpr], y: GlobalAddress, *x: GlobalAddress) -> None:
@@ -76,7 +76,7 @@ def operator(schedule: Annotated[Schedule, ConstExpr], y: GlobalAddress, *x: Glo
     work, running = scratch.get(KnownTypes.uint8), statistics.get(KnownTypes.uint8)
     sources, target = list(map(_global, x)), _global(y)
 
-    for offset, (task, loads, store) in schedule.visits(int(get_block_idx())):
+    for offset, (task, loads, store) in schedule.trips(int(get_block_idx())):
         tiles = []
         for queue, source, load in zip(in_queues, sources, loads, strict=True):
             tile = queue.alloc_tensor(source.dtype)
@@ -137,11 +137,11 @@ def _global(address: GlobalAddress) -> GlobalTensor:
     return tensor
 
 
-def _visit(plan: Plan, phase: Phase, items: int, width: int) -> Visit:
+def _trip(plan: Plan, phase: Phase, items: int, width: int) -> Trip:
     loads = [_bursts(plan, items, width, dtype.itemsize) for dtype in plan.dtypes]
     count, length, gap, _, _ = _bursts(plan, items, width, plan.out_dtype.itemsize)
     store = DataCopyExtParams(count, length, 0, gap) if phase.has_result else None
-    return Visit(Task(plan, phase, items, width), loads, store)
+    return Trip(Task(plan, phase, items, width), loads, store)
 
 
 def _bursts(plan: Plan, items: int, width: int, itemsize: int) -> DataCopyExtParams:

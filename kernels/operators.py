@@ -1,86 +1,183 @@
-"""The public operators. NumPy, JAX or CPU torch arrays go in, and the same kind comes out.
+"""The public operators. NumPy, JAX or CPU torch arrays go in, and the same kind comes out."""
 
-soc     The chip. Left out, it is Ascend910B1, or on the emulator that of an enclosing `capture`.
-engine  "jax" compiles the tile function after checking the plan; "emulator" runs the checked kernel.
-cores   How many vector cores share the work. Chosen if left out.
-tile    Elements in a tile, or rows for the softmaxes. Chosen if left out.
-out     A NumPy array or torch tensor that takes the result.
-unit    "aicpu" forces the AI CPU kernel.
-"""
-
+import inspect
 import math
 from collections.abc import Callable
 from functools import partial, update_wrapper
-from typing import Any, SupportsIndex, TypedDict, Unpack
+from typing import Any, SupportsIndex, TypeVar
 
 from tilemu.emulator.chips import Chip
-from tilemu.kernels.calls import call
-from tilemu.kernels.definitions import BUILT_IN, Operator, built_in
+from tilemu.kernels.definitions import BUILT_IN, built_in
+from tilemu.kernels.jobs import Knob, Options, call
 from tilemu.tiling.sizes import Shape
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 
-class Options(TypedDict, total=False):
-    soc: str | Chip | None
-    engine: str
-    cores: SupportsIndex | None
-    tile: SupportsIndex | None
+_OPTIONS = """
+engine   "jax" walks the tiles in a compiled program; "emulator" runs a kernel with every check on.
+soc      The chip. Left out, it is Ascend910B1, or on the emulator that of an enclosing `capture`.
+tile     Elements in a tile, or rows for an operator on rows.
+cores    How many vector cores share the tiles.
+buffers  Buffers in each queue: 2 overlaps copies with arithmetic.
+scratch  Bytes of the UB for temporaries. With less, a tile is computed in more steps.
+out      A NumPy array or torch tensor that takes the result.
+
+Each of tile, cores, buffers and scratch is chosen if it is left out. `tilemu.each_tile` shows the tiles."""
 
 
-class ElementwiseOptions(Options, total=False):
-    out: Any
-    unit: str | None
+class _Default(int):
+    """A default that can be told from the same number given by the caller."""
 
 
+_LAST = _Default(-1)
+
+
+def _with_options(function: Function) -> Function:
+    function.__doc__ = f"{inspect.getdoc(function)}\n{_OPTIONS}"
+    return function
+
+
+def _axis(axis: SupportsIndex, dim: SupportsIndex | None) -> SupportsIndex:
+    if axis is None:
+        raise TypeError("axis must be an integer, not None; flatten x to take one softmax of all of it")
+    if axis is _LAST:
+        return -1 if dim is None else dim
+    if dim is not None:
+        raise TypeError("axis and dim are two names for one thing; give only one")
+    return axis
+
+
+@_with_options
 def log_softmax(
     x: Any,
-    axis: SupportsIndex = -1,
+    axis: SupportsIndex = _LAST,
     layout: str = "ND",
     base: float = math.e,
     *,
+    dim: SupportsIndex | None = None,
     shape: Shape | None = None,
-    **options: Unpack[Options],
+    engine: str = "jax",
+    soc: str | Chip | None = None,
+    tile: Knob = None,
+    cores: Knob = None,
+    buffers: Knob = None,
+    scratch: Knob = None,
+    out: Any = None,
 ) -> Any:
-    """The logarithm of `softmax`, finite wherever the true value is. `base=10` gives the chip's scale."""
-    return _on_rows(built_in("log_softmax", base=base), x, axis, layout, shape, options)
+    """The logarithm of `softmax`, finite wherever the true value is. `base=10` gives the chip's scale.
+
+    `dim` is torch's name for `axis`. With `layout="NZ"`, `x` and the result are `to_nz` arrays, and `shape` is
+    their shape without padding.
+    """
+    options = Options(engine, soc, tile, cores, buffers, scratch, layout, shape=shape, axis=_axis(axis, dim))
+    return call(built_in("log_softmax", base=base), (x,), options, out)
 
 
+@_with_options
 def softmax(
     x: Any,
-    axis: SupportsIndex = -1,
+    axis: SupportsIndex = _LAST,
     layout: str = "ND",
     *,
+    dim: SupportsIndex | None = None,
     shape: Shape | None = None,
-    **options: Unpack[Options],
+    engine: str = "jax",
+    soc: str | Chip | None = None,
+    tile: Knob = None,
+    cores: Knob = None,
+    buffers: Knob = None,
+    scratch: Knob = None,
+    out: Any = None,
 ) -> Any:
     """exp(x) over its sum along `axis`.
 
-    With `layout="NZ"`, `x` and the result are `to_nz` arrays, and `shape` is the shape without padding.
+    `dim` is torch's name for `axis`. With `layout="NZ"`, `x` and the result are `to_nz` arrays, and `shape` is
+    their shape without padding.
     """
-    return _on_rows(BUILT_IN["softmax"], x, axis, layout, shape, options)
+    options = Options(engine, soc, tile, cores, buffers, scratch, layout, shape=shape, axis=_axis(axis, dim))
+    return call(BUILT_IN["softmax"], (x,), options, out)
 
 
+@_with_options
 def exp(
-    x: Any, base: float = -1.0, scale: float = 1.0, shift: float = 0.0, **options: Unpack[ElementwiseOptions]
+    x: Any,
+    base: float = -1.0,
+    scale: float = 1.0,
+    shift: float = 0.0,
+    *,
+    engine: str = "jax",
+    soc: str | Chip | None = None,
+    tile: Knob = None,
+    cores: Knob = None,
+    buffers: Knob = None,
+    scratch: Knob = None,
+    out: Any = None,
+    layout: str = "ND",
+    unit: str | None = None,
 ) -> Any:
-    """base ** (scale * x + shift), where a base of -1 means e."""
-    return _elementwise(built_in("exp", base=base, scale=scale, shift=shift), x, options)
+    """base ** (scale * x + shift), where a base of -1 means e. `unit="aicpu"` forces the AI CPU kernel."""
+    options = Options(engine, soc, tile, cores, buffers, scratch, layout, unit=unit)
+    return call(built_in("exp", base=base, scale=scale, shift=shift), (x,), options, out)
 
 
+@_with_options
 def log(
-    x: Any, base: float = -1.0, scale: float = 1.0, shift: float = 0.0, **options: Unpack[ElementwiseOptions]
+    x: Any,
+    base: float = -1.0,
+    scale: float = 1.0,
+    shift: float = 0.0,
+    *,
+    engine: str = "jax",
+    soc: str | Chip | None = None,
+    tile: Knob = None,
+    cores: Knob = None,
+    buffers: Knob = None,
+    scratch: Knob = None,
+    out: Any = None,
+    layout: str = "ND",
+    unit: str | None = None,
 ) -> Any:
-    """The logarithm of scale * x + shift to `base`, where a base of -1 means e."""
-    return _elementwise(built_in("log", base=base, scale=scale, shift=shift), x, options)
+    """The logarithm of scale * x + shift to `base`, where -1 means e. `unit="aicpu"` forces the AI CPU kernel."""
+    options = Options(engine, soc, tile, cores, buffers, scratch, layout, unit=unit)
+    return call(built_in("log", base=base, scale=scale, shift=shift), (x,), options, out)
 
 
-def asinh(x: Any, **options: Unpack[ElementwiseOptions]) -> Any:
-    """The inverse hyperbolic sine."""
-    return _elementwise(BUILT_IN["asinh"], x, options)
+@_with_options
+def asinh(
+    x: Any,
+    *,
+    engine: str = "jax",
+    soc: str | Chip | None = None,
+    tile: Knob = None,
+    cores: Knob = None,
+    buffers: Knob = None,
+    scratch: Knob = None,
+    out: Any = None,
+    layout: str = "ND",
+    unit: str | None = None,
+) -> Any:
+    """The inverse hyperbolic sine. `unit="aicpu"` forces the AI CPU kernel."""
+    options = Options(engine, soc, tile, cores, buffers, scratch, layout, unit=unit)
+    return call(BUILT_IN["asinh"], (x,), options, out)
 
 
-def atan(x: Any, **options: Unpack[ElementwiseOptions]) -> Any:
-    """The inverse tangent."""
-    return _elementwise(BUILT_IN["atan"], x, options)
+@_with_options
+def atan(
+    x: Any,
+    *,
+    engine: str = "jax",
+    soc: str | Chip | None = None,
+    tile: Knob = None,
+    cores: Knob = None,
+    buffers: Knob = None,
+    scratch: Knob = None,
+    out: Any = None,
+    layout: str = "ND",
+    unit: str | None = None,
+) -> Any:
+    """The inverse tangent. `unit="aicpu"` forces the AI CPU kernel."""
+    options = Options(engine, soc, tile, cores, buffers, scratch, layout, unit=unit)
+    return call(BUILT_IN["atan"], (x,), options, out)
 
 
 def tiled(function: Callable[..., Any] | None = None, *, rows: bool = False) -> Callable[..., Any]:
@@ -99,27 +196,9 @@ def tiled(function: Callable[..., Any] | None = None, *, rows: bool = False) -> 
 
     identified.__name__ = name = getattr(function, "__name__", "the tile function")
 
-    def operator(*inputs: Any, out: Any = None, **options: Unpack[Options]) -> Any:
+    def operator(*inputs: Any, out: Any = None, **options: Any) -> Any:
         if not inputs:
             raise TypeError(f"{name} needs at least one array")
-        _check_names(name, options, Options)
-        return call(identified, inputs, out=out, axis=-1 if rows else None, **options)
+        return call(identified, inputs, Options(**options, axis=-1 if rows else None), out)
 
     return update_wrapper(operator, function, updated=())
-
-
-def _on_rows(op: Operator, x: Any, axis: SupportsIndex, layout: str, shape: Shape | None, options: Options) -> Any:
-    _check_names(op.name, options, Options)
-    if axis is None:
-        raise TypeError("axis must be an integer, not None; flatten x to take one softmax of all of it")
-    return call(op, (x,), axis=axis, layout=layout, shape=shape, **options)
-
-
-def _elementwise(op: Operator, x: Any, options: ElementwiseOptions) -> Any:
-    _check_names(op.name, options, ElementwiseOptions)
-    return call(op, (x,), **options)
-
-
-def _check_names(name: str, options: Options, known: Any) -> None:
-    for key in options.keys() - known.__optional_keys__:
-        raise TypeError(f"{name} has no option {key!r}; it takes {', '.join(sorted(known.__optional_keys__))}")

@@ -11,8 +11,8 @@ import numpy as np
 from tilemu import tiling
 from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, KIB, LIBRARY_SCRATCH, REPEAT, Chip, find_chip
 from tilemu.emulator.dtypes import DType, as_dtype
-from tilemu.kernels.cost import Cost, trace
 from tilemu.kernels.definitions import CORE_FLOATS, Operator, built_in
+from tilemu.kernels.workload import Workload, trace
 from tilemu.tiling import FRACTAL, SoftMaxTiling, Split, round_up
 from tilemu.tiling.costs import LANES, WORD, kernel_row
 from tilemu.tiling.record import counted
@@ -90,15 +90,15 @@ class Plan:
     def scratch_for(self, items: int) -> int:
         """The bytes of scratch that computing this many items at once needs."""
         if not self.op.rows:
-            return -(-items // LANES) * self.cost((LANES,)).scratch
+            return -(-items // LANES) * self.workload((LANES,)).scratch
         if self.pitch > self.chip.ub_bytes:
             return 0  # the row itself does not fit, and may be too long to trace
         if self.op.user:
-            return items * round_up(self.cost((1, self.columns)).scratch, BLOCK)
-        return items * max(round_up(self.cost((1, self.pitch)).scratch, BLOCK), _vendor_row_bytes(self))
+            return items * round_up(self.workload((1, self.columns)).scratch, BLOCK)
+        return items * max(round_up(self.workload((1, self.pitch)).scratch, BLOCK), _vendor_row_bytes(self))
 
-    def cost(self, shape: tuple[int, ...]) -> Cost:
-        return _cost(self.op, self.dtypes, self.out_dtype, shape)
+    def workload(self, shape: tuple[int, ...]) -> Workload:
+        return _workload(self.op, self.dtypes, self.out_dtype, shape)
 
     def __str__(self) -> str:
         items, split = "row" if self.op.rows else "element", self.split
@@ -114,7 +114,7 @@ class Plan:
 
 
 @lru_cache(maxsize=1024)
-def _cost(op: Operator, dtypes: tuple[DType, ...], out_dtype: DType, shape: tuple[int, ...]) -> Cost:
+def _workload(op: Operator, dtypes: tuple[DType, ...], out_dtype: DType, shape: tuple[int, ...]) -> Workload:
     return trace(partial(op.on_tile, np, out_dtype), *((shape, dtype) for dtype in dtypes))
 
 

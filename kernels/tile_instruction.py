@@ -15,10 +15,10 @@ from tilemu.emulator.language.addressing import scratch_operand
 from tilemu.emulator.language.calls import instruction
 from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.records import Instruction, Op, Operand, Work
-from tilemu.kernels.cost import trace
 from tilemu.kernels.definitions import FLOAT32, Operator
 from tilemu.kernels.plan import Plan
 from tilemu.kernels.tile_functions import LOWEST, Tile, running_exponentials
+from tilemu.kernels.workload import trace
 from tilemu.tiling import FRACTAL, round_up
 
 # The running max and sum. In float32 the sum would lose an ULP for every few pieces of a row.
@@ -125,7 +125,7 @@ def _work(
 ) -> tuple[Work, ...]:
     operands = [(shape, dtype) for dtype in dtypes]
     operands += [((shape[0], 1), dtype) for dtype in _STATISTICS if phase.reads_statistics]
-    steps = trace(partial(_on_tile, op, out_dtype, phase), *operands).steps
+    steps = trace(partial(_on_tile, op, out_dtype, phase), *operands).vector_calls
     return tuple(
         Work(OPS[name], itemsize, -(-elements * itemsize // (calls * REPEAT)), calls)
         for name, elements, itemsize, calls in steps

@@ -8,8 +8,8 @@ from operators.oracle import ENGINES, SOFTMAXES, UNARY, assert_accurate, exact, 
 
 import tilemu
 from tilemu.emulator.dtypes import BFLOAT16
-from tilemu.kernels import aicpu
 from tilemu.kernels.definitions import Operator
+from tilemu.kernels.engines import aicpu
 
 SOCS = ["Ascend910", "Ascend310P", "Ascend910B3", "Ascend910_93", "Ascend950"]
 BFLOAT16_ON_CORE = {"exp": "--+++", "log": "+++++", "asinh": "--++-", "atan": "--+++"}

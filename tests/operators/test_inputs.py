@@ -4,7 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
 import jax
 import numpy as np
@@ -12,7 +12,7 @@ import pytest
 from operators.oracle import ENGINES, FLOATS, SOFTMAXES, UNARY, assert_accurate, sample
 
 import tilemu
-from tilemu.kernels import jax_engine, programs
+from tilemu.kernels.engines import jax_engine, walk
 
 both_engines = pytest.mark.parametrize("engine", ENGINES)
 X = sample((24, 40))
@@ -131,7 +131,7 @@ def test_large_host_arrays_go_through_in_slabs(shape, monkeypatch):
 @pytest.mark.parametrize("dtype", [*FLOATS, "bool"], ids=str)
 @pytest.mark.parametrize(("shape", "axis"), [((203, 101), 1), ((101, 203), 0), ((20_001,), 0)])
 def test_large_device_arrays_go_through_in_blocks(shape, axis, dtype, monkeypatch):
-    monkeypatch.setattr(programs, "_BLOCK", 1000)
+    monkeypatch.setattr(walk, "_BLOCK", 1000)
     x = sample(shape, dtype)
     assert_accurate("log_softmax", x, tilemu.log_softmax(jax.numpy.asarray(x), axis), axis=axis)
 
@@ -209,7 +209,11 @@ def test_threads_do_not_disturb_one_another():
 
 
 def test_caches_are_bounded():
-    modules = [import_module(f"tilemu.kernels.{module.name}") for module in iter_modules(tilemu.kernels.__path__)]
+    modules = [
+        import_module(m.name)
+        for m in walk_packages(tilemu.kernels.__path__, "tilemu.kernels.")
+        if "torch" not in m.name and ".adv" not in m.name
+    ]
     caches = [value for module in modules for value in vars(module).values() if hasattr(value, "cache_info")]
     assert jax_engine._compiled in caches
     assert all(cache.cache_info().maxsize for cache in caches)

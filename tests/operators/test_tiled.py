@@ -6,7 +6,7 @@ from jax import lax
 from operators.oracle import ENGINES, FLOATS, sample
 
 import tilemu
-from tilemu.kernels.primitives import PRIMITIVES
+from tilemu.kernels.user.primitives import PRIMITIVES
 
 both_engines = pytest.mark.parametrize("engine", ENGINES)
 X, Y = sample((3, 11, 50)), sample((3, 11, 50), seed=1)

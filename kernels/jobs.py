@@ -1,10 +1,12 @@
 """One operator call: its arguments are checked and planned once, then handed to an engine."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -12,13 +14,29 @@ from tilemu.emulator.arrays import is_torch
 from tilemu.emulator.chips import DEFAULT_SOC, Chip, find_chip
 from tilemu.emulator.dtypes import Array, DType
 from tilemu.emulator.settings import current_settings
-from tilemu.kernels import aicpu, generic
+from tilemu.kernels import generic
 from tilemu.kernels.definitions import Operator
-from tilemu.kernels.operands import as_torch, destination, is_jax, is_tracer, operand, wants_torch_gradient
+from tilemu.kernels.engines import aicpu
+from tilemu.kernels.host_arrays import as_torch, destination, is_jax, is_tracer, operand, wants_torch_gradient
 from tilemu.kernels.plan import Plan, check_size, complete, knob
 from tilemu.kernels.problem import Problem
 from tilemu.tiling import FRACTAL, nz_shape
 from tilemu.tiling.sizes import dimensions, layout_name
+
+Knob = SupportsIndex | None
+
+
+class Options(NamedTuple):
+    engine: str = "jax"
+    soc: str | Chip | None = None
+    tile: Knob = None
+    cores: Knob = None
+    buffers: Knob = None
+    scratch: Knob = None
+    layout: str = "ND"
+    unit: str | None = None
+    shape: Any = None
+    axis: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +66,23 @@ class Job:
         return out if out is not None else result if nz else problem.restore(np, result)
 
 
-def call(
-    op: Operator | Callable[..., Any],
-    given: Sequence[Any],
-    *,
-    soc: str | Chip | None = None,
-    engine: str = "jax",
-    cores: Any = None,
-    tile: Any = None,
-    unit: str | None = None,
-    out: Any = None,
-    axis: Any = None,
-    layout: str = "ND",
-    shape: Any = None,
-) -> Any:
+_watchers: ContextVar[list[tuple[Job, list[Any]]] | None] = ContextVar("tilemu.jobs", default=None)
+
+
+@contextmanager
+def watching() -> Iterator[list[tuple[Job, list[Any]]]]:
+    """Append each call's job and inputs to a list."""
+    seen: list[tuple[Job, list[Any]]] = []
+    token = _watchers.set(seen)
+    try:
+        yield seen
+    finally:
+        _watchers.reset(token)
+
+
+def call(op: Operator | Callable[..., Any], given: Sequence[Any], options: Options, out: Any = None) -> Any:
     """Run a built-in operator or a user's function. `axis` is None for an elementwise one."""
+    engine, soc, tile, cores, buffers, scratch, layout, unit, shape, axis = options
     on_device = [is_jax(x) for x in given]
     inputs = [x if jax else operand(x) for x, jax in zip(given, on_device, strict=True)]
     if any(x.shape != inputs[0].shape for x in inputs[1:]):
@@ -72,11 +92,12 @@ def call(
     dtypes, shape = tuple([x.dtype for x in inputs]), None if shape is None else dimensions(shape)
     chip, layout = find_chip(DEFAULT_SOC if soc is None else soc), layout_name(layout)
     unit = None if unit is None else _choice("unit", unit, "aicore", "aicpu")
-    job = _job(
-        op, inputs[0].shape, dtypes, chip, engine, _plain(cores), _plain(tile), unit, _plain(axis), layout, shape
-    )
+    knobs = map(_plain, (cores, tile, buffers, scratch))
+    job = _job(op, inputs[0].shape, dtypes, chip, engine, unit, _plain(axis), layout, shape, *knobs)
+    if (seen := _watchers.get()) is not None:
+        seen.append((job, inputs))
     if job.engine == "formula":
-        from tilemu.kernels.programs import formula
+        from tilemu.kernels.engines.walk import formula
 
         return formula(job.problem, *inputs)
     if job.engine == "emulator" and job.plan and any(map(is_tracer, inputs)):
@@ -92,7 +113,7 @@ def call(
         return _jax_engine().on_device(job.problem, inputs, None if job.engine == "jax" else job.with_numpy)
     result = _on_host(job, inputs, None)
     if any(map(wants_torch_gradient, given)):
-        from tilemu.kernels.torch_gradient import tracked  # it imports JAX
+        from tilemu.kernels.engines.torch_gradient import tracked  # it imports JAX
 
         return tracked(job.problem, given, result)
     return as_torch(result) if is_torch(given[0]) else result
@@ -117,7 +138,7 @@ def _plain(value: Any) -> Any:
 
 @lru_cache(maxsize=1)
 def _jax_engine() -> Any:
-    from tilemu.kernels import jax_engine  # importing JAX takes a second
+    from tilemu.kernels.engines import jax_engine  # importing JAX takes a second
 
     return jax_engine
 
@@ -149,13 +170,17 @@ def _job(
     dtypes: tuple[DType, ...],
     chip: Chip,
     engine: str,
-    cores: Any,
-    tile: Any,
     unit: str | None,
     axis: Any,
     layout: str,
     nd_shape: tuple[int, ...] | None,
+    cores: Any,
+    tile: Any,
+    buffers: Any,
+    scratch: Any,
 ) -> Job:
+    if axis is None and layout == "NZ":
+        raise ValueError("an elementwise operator has no NZ form; use layout='ND'")
     problem = _problem(op, shape, tuple(map(np.dtype, dtypes)), axis, _nd_shape(shape, layout, nd_shape))
     if not all(isinstance(length, int) for length in shape):
         return Job(problem, "formula")  # a symbolic shape has no plan; this is a call within a tile function
@@ -175,7 +200,7 @@ def _job(
         # The kernel reads one NZ matrix whose fractal rows are whole blocks; the rest is rearranged first.
         layout="NZ" if problem.nz_rows and len(shape) == 3 and dtypes[0].itemsize > 1 else "ND",
     )
-    plan = complete(blank, tile, cores)
+    plan = complete(blank, tile, cores, buffers, scratch)
     if engine == "jax":
         generic.check(plan)
     return Job(problem, engine, plan)
@@ -197,7 +222,7 @@ def _problem(
         axis %= len(sizes)
     if isinstance(op, Operator):
         return Problem(op, shape, dtypes, op.result_dtype(dtypes[0]), axis, nd_shape)
-    from tilemu.kernels.user_functions import user_operator  # it imports JAX
+    from tilemu.kernels.user.tracing import user_operator  # it imports JAX
 
     traced, out_dtype = user_operator(op, dtypes, None if axis is None else sizes[-1])
     return Problem(traced, shape, dtypes, out_dtype, axis)

@@ -16,9 +16,9 @@ from jax import lax
 
 from tilemu.emulator.dtypes import BFLOAT16
 from tilemu.kernels.definitions import FLOAT32
+from tilemu.kernels.engines.xla_math import EXACT, PLAIN, keep_subnormals, select
 from tilemu.kernels.problem import Problem
 from tilemu.kernels.tile_functions import LOWEST, Tile, exponentials, row_max, row_sum, running_exponentials
-from tilemu.kernels.xla_math import EXACT, PLAIN, keep_subnormals, select
 from tilemu.tiling import FRACTAL
 
 _BLOCK = 1 << 20  # elements that a loop takes at a time

@@ -16,8 +16,8 @@ from jax.extend import core
 
 from tilemu.emulator.dtypes import DType
 from tilemu.kernels.definitions import Operator
-from tilemu.kernels.primitives import PRIMITIVES
 from tilemu.kernels.tile_functions import Namespace, Tile
+from tilemu.kernels.user.primitives import PRIMITIVES
 
 (_LENGTH,) = jax.export.symbolic_shape("tile")
 _CALLS = {"jit", "closed_call", "core_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}

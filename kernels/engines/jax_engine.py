@@ -11,8 +11,8 @@ import jax
 import numpy as np
 
 from tilemu.emulator.dtypes import Array
-from tilemu.kernels import programs
-from tilemu.kernels.operands import is_tracer
+from tilemu.kernels.engines import walk
+from tilemu.kernels.host_arrays import is_tracer
 from tilemu.kernels.problem import Problem
 
 HostFunction: TypeAlias = Callable[[Sequence[Array]], Array]
@@ -26,7 +26,7 @@ _STREAM_FROM = 32 << 20  # bytes; from here malloc maps fresh pages for every bu
 def _program(problem: Problem, *shardings: Any) -> Callable[..., jax.Array]:
     """A sharding of None stands for the default device."""
     if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
-        return partial(programs.forward, problem)
+        return partial(walk.forward, problem)
     return _compiled(problem, jax.default_device.value, *shardings)
 
 
@@ -39,7 +39,7 @@ def _compiled(problem: Problem, default: Any, *shardings: Any) -> Callable[..., 
         jax.ShapeDtypeStruct(problem.shape, dtype, sharding=sharding)  # type: ignore[no-untyped-call]
         for dtype, sharding in zip(problem.dtypes, shardings, strict=True)
     ]
-    program = jax.jit(partial(programs.forward, problem, one_cpu=on_cpu and len(devices) == 1))
+    program = jax.jit(partial(walk.forward, problem, one_cpu=on_cpu and len(devices) == 1))
     return program.lower(*arguments).compile(_CPU_OPTIONS if on_cpu else None)  # type: ignore[arg-type]
 
 
@@ -58,10 +58,10 @@ def on_device(problem: Problem, inputs: Sequence[Any], host: HostFunction | None
 @lru_cache(maxsize=256)
 def _differentiable(problem: Problem, host: HostFunction | None) -> Callable[..., jax.Array]:
     if problem.op.user and host is None:
-        return partial(programs.forward, problem)
+        return partial(walk.forward, problem)
     if problem.op.closes_over_tracers:
         raise ValueError(f"{problem.op.name} closes over a traced value; pass it as an input, or use engine='jax'")
-    traced = jax.jit(partial(programs.forward, problem)) if host is None else partial(_call_back, problem, host)
+    traced = jax.jit(partial(walk.forward, problem)) if host is None else partial(_call_back, problem, host)
 
     @jax.custom_jvp
     def operator(*inputs: jax.Array) -> jax.Array:
@@ -71,7 +71,7 @@ def _differentiable(problem: Problem, host: HostFunction | None) -> Callable[...
 
     @operator.defjvp
     def _(inputs: Any, tangents: Any) -> Any:
-        return operator(*inputs), jax.jvp(partial(programs.formula, problem), inputs, tangents)[1]
+        return operator(*inputs), jax.jvp(partial(walk.formula, problem), inputs, tangents)[1]
 
     return operator
 
@@ -98,7 +98,7 @@ def on_host(problem: Problem, inputs: Sequence[Array], out: Array | None) -> Arr
     """The result for NumPy inputs. It may or may not be `out`."""
     size, axes, dtype = problem.size, problem.row_axes, problem.out_dtype
     large = size * dtype.itemsize >= _STREAM_FROM
-    if large and axes is not None and (cut := programs.blocks(problem.shape, axes, _SLAB // dtype.itemsize)):
+    if large and axes is not None and (cut := walk.blocks(problem.shape, axes, _SLAB // dtype.itemsize)):
         return _streamed(problem, inputs, np.empty(problem.shape, dtype) if out is None else out, *cut)
     if axes == () and size <= _SMALL:
         return _padded(problem, inputs)

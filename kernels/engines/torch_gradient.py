@@ -10,9 +10,9 @@ import torch
 
 from tilemu.emulator.arrays import as_numpy, is_torch
 from tilemu.emulator.dtypes import Array
-from tilemu.kernels.operands import as_torch, operand
+from tilemu.kernels.engines.walk import formula
+from tilemu.kernels.host_arrays import as_torch, operand
 from tilemu.kernels.problem import Problem
-from tilemu.kernels.programs import formula
 
 
 def tracked(problem: Problem, given: Sequence[Any], result: Array) -> Any:

@@ -52,7 +52,7 @@ _REDUCTIONS = {"max": "max", "min": "min", "sum": "add", "prod": "mul", "any": "
 _WITH_SCALAR = {"add": "adds", "sub": "adds", "mul": "muls", "max": "maxs", "min": "mins"}
 
 
-class Step(NamedTuple):
+class VectorCall(NamedTuple):
     instruction: str
     elements: int
     itemsize: int
@@ -60,17 +60,17 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cost:
-    steps: tuple[Step, ...]
+class Workload:
+    vector_calls: tuple[VectorCall, ...]
     scratch: int  # bytes
 
 
-def trace(function: Callable[..., Any], *operands: tuple[tuple[int, ...], DType]) -> Cost:
+def trace(function: Callable[..., Any], *operands: tuple[tuple[int, ...], DType]) -> Workload:
     """The cost of `function` on tiles of these shapes and dtypes. Two axes mean rows and columns."""
     tape = _Tape(operands[0][0])
     with np.errstate(all="ignore"):
         result = function(*(_Value(tape, np.ones(shape, dtype)) for shape, dtype in operands))
-    return tape.cost(result if isinstance(result, tuple) else (result,))
+    return tape.workload(result if isinstance(result, tuple) else (result,))
 
 
 class _Value(NDArrayOperatorsMixin):
@@ -100,7 +100,7 @@ def _getitem(x: Array, index: Any) -> Any:
 class _Tape:
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.rows = shape[0] if len(shape) == 2 else 0
-        self.steps: list[Step] = []
+        self.vector_calls: list[VectorCall] = []
         self.known: dict[object, _Value] = {}  # a repeated expression is computed once
         self.homes: dict[int, int] = {}  # a view lives in the buffer of the value that it views
         self.buffers: dict[int, list[int]] = {}  # bytes, the step that writes it, the last that reads it
@@ -118,15 +118,17 @@ class _Tape:
 
     def _record(self, name: str, operands: list[_Value], with_scalar: bool, result: _Value) -> None:
         width = max(min(value.dtype.itemsize, _WORD) for value in (*operands, result))
-        width, first, before = max(width, 2), operands[0], len(self.steps)
+        width, first, before = max(width, 2), operands[0], len(self.vector_calls)
         lanes = REPEAT // width
         if name in _REDUCTIONS:
             # Repeats are folded lane by lane, then the lanes are reduced, then the result fills a block.
             rows, fold = result.sample.size, _REDUCTIONS[name]
             if folds := (first.sample.size // rows - 1) // lanes:
-                self.steps.append(Step(fold, rows * folds * lanes, width, folds))
-            self.steps.append(Step(f"whole_reduce_{fold if fold in ('max', 'min') else 'sum'}", rows * lanes, width))
-            self.steps.append(Step("brcb", self._count(result), width))
+                self.vector_calls.append(VectorCall(fold, rows * folds * lanes, width, folds))
+            self.vector_calls.append(
+                VectorCall(f"whole_reduce_{fold if fold in ('max', 'min') else 'sum'}", rows * lanes, width)
+            )
+            self.vector_calls.append(VectorCall("brcb", self._count(result), width))
             self.work = max(self.work, rows * REPEAT)
         elif not (name == "astype" and _same_on_chip(first.dtype, result.dtype)):
             count, calls = self._count(result), 1
@@ -135,8 +137,8 @@ class _Tape:
                 calls = min(self.rows, -(-count // (self.rows * lanes)))
             for instruction in _INSTRUCTIONS[name]:
                 instruction = _WITH_SCALAR.get(instruction, instruction) if with_scalar else instruction
-                self.steps.append(Step(instruction, count, width, calls))
-        if len(self.steps) == before:
+                self.vector_calls.append(VectorCall(instruction, count, width, calls))
+        if len(self.vector_calls) == before:
             self.homes[id(result)] = self._home(first)
             return
         for home in map(self._home, operands):
@@ -153,7 +155,7 @@ class _Tape:
         size = value.sample.size
         return size * (BLOCK // _WORD) if size == self.rows else size
 
-    def cost(self, results: Sequence[Any]) -> Cost:
+    def workload(self, results: Sequence[Any]) -> Workload:
         # A result may overwrite an operand that it is the last to read, and a temporary may use the
         # output buffer before the output does.
         outputs = [self.buffers.pop(self._home(x))[0] for x in results if self._home(x) in self.buffers]
@@ -162,7 +164,7 @@ class _Tape:
             live = [size for size, written, read in self.buffers.values() if written <= now < read]
             housed = max((size for size in live if size <= max(outputs, default=0)), default=0)
             peak = max(peak, sum(live) - housed)
-        return Cost(tuple(self.steps), peak + self.work)
+        return Workload(tuple(self.vector_calls), peak + self.work)
 
 
 def _same_on_chip(a: DType, b: DType) -> bool:

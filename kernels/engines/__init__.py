@@ -1,0 +1,1 @@
+"""What runs an operator: JAX, the emulator or the AI CPU."""

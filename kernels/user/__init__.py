@@ -1,0 +1,1 @@
+"""`tilemu.tiled`: a user's `jax.numpy` function as an operator."""
