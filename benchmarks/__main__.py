@@ -1,11 +1,11 @@
-"""Every benchmark, as Markdown tables: python benchmarks [emulation] [operators] [explorer]"""
+"""Every benchmark, as Markdown tables: python benchmarks [emulation] [varied] [operators] [explorer]"""
 
 import os
 import platform
 import sys
 from importlib import import_module
 
-SUITES = ("emulation", "operators", "explorer")
+SUITES = ("emulation", "varied", "operators", "explorer")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):

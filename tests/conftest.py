@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -18,3 +19,15 @@ def reference():
         stop = pytest.fail if "TILEMU_REFERENCE" in os.environ else pytest.skip
         stop(f"no reference data in {folder}; set TILEMU_REFERENCE")
     return folder
+
+
+@pytest.fixture(scope="session")
+def import_benchmark():
+    """Imports a script of benchmarks/. That folder cannot stay on the path, where it would hide tests/operators."""
+
+    def load(name):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+            return import_module(name)
+
+    return load

@@ -1,6 +1,3 @@
-from importlib import import_module
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -8,10 +5,8 @@ from tilemu.emulator.timing import Constants
 
 
 @pytest.fixture(scope="module")
-def calibrate():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-        return import_module("calibrate")
+def calibrate(import_benchmark):
+    return import_benchmark("calibrate")
 
 
 @pytest.fixture(scope="module")
