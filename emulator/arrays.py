@@ -30,3 +30,9 @@ def takes_results(array: Array) -> bool:
     """Whether each element can be written on its own, which those of a broadcast view cannot."""
     repeats = any(n > 1 and not stride for n, stride in zip(array.shape, array.strides, strict=True))
     return array.flags.writeable and not (repeats and array.size)
+
+
+def mark_written(value: object) -> None:
+    """Tell torch that a tensor changed behind its back, so that a later backward pass refuses the old values."""
+    if is_torch(value):
+        sys.modules["torch"].autograd.graph.increment_version(value)
