@@ -27,7 +27,7 @@ def log_softmax_tiling(
 ) -> SoftMaxTiling:
     """The host tiling for LogSoftMax."""
     m, k, t1 = _host_arguments(shape, dtype, soc)
-    return _finish(Chunk("host LogSoftMax", m, k, costs.softmax_row(k, t1), tmp_bytes), t1)
+    return _finish(Chunk("host LogSoftMax", m, k, costs.softmax_row(k, t1), tmp_bytes), t1).for_log_softmax()
 
 
 def softmax_grad_tiling(

@@ -1,6 +1,6 @@
 """One call of the softmax family as plain numbers, and how the library would tile it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from tilemu.emulator.chips import BLOCK, REPEAT, Chip
@@ -47,6 +47,11 @@ class SoftmaxCall:
         return self.basic_block and not self.nz and self.chip.softmax_in_chunks
 
     @property
+    def falls_back_on_free_ub(self) -> bool:
+        """Whether the library leaves a scratch that is too small unused, and takes the free UB instead."""
+        return self.api == "softmax_flash_v2" and self.nz
+
+    @property
     def trusts_tiling(self) -> bool:
         """Whether the library uses the given tiling, and does not work out its own."""
         if self.api == "log_softmax" or (self.api == "softmax_flash_v2" and self.nz):
@@ -63,6 +68,11 @@ class SoftmaxCall:
             flags = self.update, self.basic_block, self.narrow
             return kernel_softmax_flash_v2_tiling(*arguments, self.stat_dtype, *flags)
         return kernel_softmax_tiling(*arguments, self.ori_m, self.stat_dtype, self.basic_block)
+
+    def library_tiling(self, tmp_bytes: int) -> SoftMaxTiling:
+        """What the real library works out. Its LogSoftMax passes the NZ flag in the place of the basic-block flag."""
+        mixed_up = self.api == "log_softmax" and self.nz
+        return (replace(self, nz=False, basic_block=True) if mixed_up else self).own_tiling(tmp_bytes)
 
     def walked_tiling(self, tmp_bytes: int) -> SoftMaxTiling:
         if not self.chip.softmax_in_chunks:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from tilemu.tiling.layout import FRACTAL
 from tilemu.tiling.record import SoftMaxTiling
 from tilemu.tiling.sizes import TilingError
-from tilemu.tiling.softmax import kernel_softmax_tiling
 from tilemu.tiling.softmax_call import SoftmaxCall
 
 _LONGEST_ROW = 512 + 64 * 256 - 1  # the first 512 apart, then 64 a repeat
@@ -32,8 +31,26 @@ def find(call: SoftmaxCall, tiling: SoftMaxTiling, tmp_bytes: int) -> Iterator[t
         yield from _nz(call, tmp_bytes)
     elif call.takes_basic_path:
         yield from _basic_block(call, tiling)
-    elif call.chip.arch in _SHORT_REPEAT_COUNTS and call.api not in ("simple_softmax", "softmax_grad"):
-        yield from _nd_reductions(call)
+    elif drops_columns(call):
+        yield (
+            f"leaves columns out of max and sum in rows longer than {_LONGEST_ROW}",
+            "Split the row, and walk its pieces with softmax_flash_v2.",
+        )
+
+
+def in_padding(call: SoftmaxCall) -> Iterator[tuple[str, str]]:
+    """The one defect that depends on the data: padding with zeros does no harm."""
+    if call.api == "softmax_grad" and call.nz and call.chip.softmax_in_chunks and call.ori_k < call.k:
+        yield (
+            f"adds the NZ padding after column {call.ori_k} to its sums",
+            "Fill the padding of grad and src with zeros.",
+        )
+
+
+def drops_columns(call: SoftmaxCall) -> bool:
+    """The same repeat count also drops rows from a chunk of over 255, but no such chunk fits the UB."""
+    reduces_in_nd = not call.nz and call.api not in ("simple_softmax", "softmax_grad")
+    return reduces_in_nd and call.chip.arch in _SHORT_REPEAT_COUNTS and call.ori_k > _LONGEST_ROW
 
 
 def _all_rows_at_once(call: SoftmaxCall, tmp_bytes: int) -> Iterator[tuple[str, str]]:
@@ -41,7 +58,7 @@ def _all_rows_at_once(call: SoftmaxCall, tmp_bytes: int) -> Iterator[tuple[str, 
         yield f"writes NZ sum and max for only {call.m // 8 * 8} of {call.ori_m} rows", "Pad the rows to 16."
     if not call.trusts_tiling:
         try:
-            call.own_tiling(tmp_bytes)
+            call.library_tiling(tmp_bytes)
         except TilingError:
             yield (
                 f"works out a tiling that it does not need, and asserts because {tmp_bytes} bytes hold no chunk",
@@ -61,8 +78,8 @@ def _nz(call: SoftmaxCall, tmp_bytes: int) -> Iterator[tuple[str, str]]:
     if not call.half:
         yield "computes no softmax for float in NZ: it takes log10 of what dst held", "Use ND, or half data."
         return
-    try:  # The library passes its NZ flag in the basic-block slot.
-        real = kernel_softmax_tiling((call.m, call.k), call.dtype, tmp_bytes, "ND", call.ori_m, basic_block=True)
+    try:
+        real = call.library_tiling(tmp_bytes)
     except TilingError as error:
         yield "tiles NZ by its ND rule, which finds no chunk here", f"By that rule, {error}"
     else:
@@ -79,12 +96,3 @@ def _basic_block(call: SoftmaxCall, tiling: SoftMaxTiling) -> Iterator[tuple[str
         yield f"reduces all {call.k} columns of a basic block, not the original {call.ori_k}", cure
     if tiling.range_m * tiling.split_m < call.ori_m and call.api != "softmax_grad" and not call.narrow:
         yield f"skips the tail of {tiling.tail_m} rows after its basic blocks of {tiling.split_m}", cure
-
-
-def _nd_reductions(call: SoftmaxCall) -> Iterator[tuple[str, str]]:
-    """The same count also drops rows from a chunk of over 255, but no such chunk fits the UB."""
-    if call.ori_k > _LONGEST_ROW:
-        yield (
-            f"leaves columns out of max and sum in rows longer than {_LONGEST_ROW}",
-            "Walk the row in shorter pieces with softmax_flash_v2.",
-        )

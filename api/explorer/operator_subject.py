@@ -11,6 +11,7 @@ from tilemu.emulator.dtypes import DType
 from tilemu.emulator.run import Run
 from tilemu.emulator.settings import using
 from tilemu.explorer.space import Point, Space, is_swept
+from tilemu.explorer.struct_advice import library_warnings
 from tilemu.explorer.subject import REFUSALS, Outcome, Subject, fault_of
 from tilemu.explorer.unrolling import unrolled_run
 from tilemu.kernels import generic
@@ -74,7 +75,8 @@ class OperatorSubject(Subject):
                 estimate = unrolled_run(found).estimate(l2=self.l2)
         except REFUSALS as error:
             return replace(outcome, fault=fault_of(error))
-        return replace(outcome, task_us=estimate.task_us, bottleneck=estimate.bottleneck.name)
+        warnings = library_warnings(found)
+        return replace(outcome, task_us=estimate.task_us, bottleneck=estimate.bottleneck.name, warnings=warnings)
 
     def runs(self, outcome: Outcome) -> list[Run]:
         with using(replace(self.settings, collect=True)):

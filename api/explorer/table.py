@@ -9,9 +9,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from tilemu.emulator.faults import Fault
 from tilemu.emulator.run import Run
 from tilemu.explorer import text
 from tilemu.explorer.space import Space
+from tilemu.explorer.struct_advice import struct_with_notes
 from tilemu.explorer.subject import Outcome, Subject
 from tilemu.tiling import SoftMaxTiling
 from tilemu.tiling.record import counted
@@ -48,20 +50,18 @@ class Row(Outcome):
 
     @property
     def tiling(self) -> SoftMaxTiling | None:
-        """The struct for one tile of a softmax operator, if the point is legal."""
-        return self.plan.tiling if self.plan and not self.fault else None
+        """The struct for one tile of a softmax operator, with its notes, if the point is legal."""
+        if self.fault or not (self.plan and self.plan.tiling):
+            return None
+        return struct_with_notes(self.plan, self.plan.tiling)
 
     def code(self, language: str = "cpp") -> str:
-        """The tiling struct to paste into a kernel, in "cpp" or "pyasc"."""
+        """The tiling struct to paste into a kernel, in "cpp" or "pyasc". Its notes follow as comments."""
         if language not in ("cpp", "pyasc"):
             raise ValueError(f"language must be 'cpp' or 'pyasc', not {language!r}")
-        if not (self.plan and self.tiling):
+        if not (struct := self.tiling):
             raise ValueError("only a legal row of the softmax or log_softmax operator has a tiling struct")
-        if language == "pyasc":
-            return self.tiling.to_pyasc()
-        return self.tiling.to_cpp(
-            type_name="LogSoftMaxTiling" if self.plan.op.name == "log_softmax" else "SoftMaxTiling"
-        )
+        return struct.to_cpp() if language == "cpp" else struct.to_pyasc()
 
     @property
     def label(self) -> str:
@@ -70,10 +70,11 @@ class Row(Outcome):
     def __repr__(self) -> str:
         if self.fault:
             return f"{self.label}: illegal\n{self.fault}"
-        return (
+        figures = (
             f"{self.label}: {self.task_us:.2f} us, {self.ub_bytes:,} UB bytes, "
             f"{self.padding_waste:.1%} padding, bottleneck {self.bottleneck}"
         )
+        return "\n".join([figures, *map(_sentence, self.warnings)])
 
     def _cells(self) -> list[str]:
         used, record = self.ub_bytes, self.to_dict()
@@ -176,7 +177,7 @@ class Sweep(Sequence[Row]):
     def table(self, top: int | None = _SHOWN) -> str:
         """The `top` fastest rows and some illegal ones, or with None every row."""
         caption, header, rows, footer = self._display(top)
-        return "\n".join([caption, text.as_columns(header, rows), footer]).rstrip()
+        return "\n".join([caption, text.as_columns(header, rows), *footer])
 
     def __repr__(self) -> str:
         return self.table()
@@ -184,14 +185,25 @@ class Sweep(Sequence[Row]):
     def _repr_html_(self) -> str:
         return text.as_html(*self._display(_SHOWN))
 
-    def _display(self, top: int | None) -> tuple[str, list[str], list[list[str]], str]:
+    def _display(self, top: int | None) -> tuple[str, list[str], list[list[str]], list[str]]:
         legal, illegal = self.legal.rows, self.illegal.rows
         caption = f"{self.title}: {len(legal):,} legal of {counted(len(self), 'tiling')}"
         caption += f"; interrupted, with {self.untried:,} untried" * self.interrupted
         shown = self.rows if top is None else legal[:top] + illegal[: max(3, top - len(legal))]
         header = ["rank", *map(text.printable, self.parameters), "time (us)", "UB bytes", "padding", "bottleneck"]
-        footer = f"... and {len(self) - len(shown):,} more" * (len(shown) < len(self))
+        footer = [f"... and {len(self) - len(shown):,} more"] * (len(shown) < len(self))
+        explained = set()
+        for row in filter(lambda row: row.rank, shown):
+            for warning in row.warnings:
+                if (cause := (warning.kind, warning.lineno, warning.cure)) not in explained:
+                    explained.add(cause)
+                    footer.append(f"Rank {row.rank}: {_sentence(warning)}")
         return caption, [*header, "fault"], [row._cells() for row in shown], footer
+
+
+def _sentence(warning: Fault) -> str:
+    line = f"{warning.line}: " if warning.lineno else ""
+    return text.printable(f"{line}{warning.kind}: {warning.summary}. {warning.cure}")
 
 
 def _column(parameter: str) -> str:

@@ -24,7 +24,7 @@ def as_columns(header: Cells, rows: Sequence[Cells]) -> str:
     return "\n".join(map(str.rstrip, lines))
 
 
-def as_html(caption: str, header: Cells, rows: Sequence[Cells], footer: str) -> str:
+def as_html(caption: str, header: Cells, rows: Sequence[Cells], footer: Cells) -> str:
     def line(tag: str, cells: Cells) -> str:
         *numbers, sentence = map(html.escape, cells)
         first = "".join(f"<{tag}>{cell}</{tag}>" for cell in numbers)
@@ -32,7 +32,7 @@ def as_html(caption: str, header: Cells, rows: Sequence[Cells], footer: str) -> 
 
     body = "".join(line("td", row) for row in rows)
     table = f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
-    return f"<p><b>{html.escape(caption)}</b></p>{table}" + (f"<p>{html.escape(footer)}</p>" if footer else "")
+    return f"<p><b>{html.escape(caption)}</b></p>{table}" + "".join(f"<p>{html.escape(note)}</p>" for note in footer)
 
 
 def as_csv(header: Cells, rows: Iterable[Iterable[Any]]) -> str:

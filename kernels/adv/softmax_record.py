@@ -30,8 +30,8 @@ def record(call: SoftmaxCall, outputs: Tensors, inputs: Tensors, temp_buffer: Lo
     tiling = None
     if _check_types(call, outputs | inputs) and _check_rows(call, inputs["src"]):
         call.check_options()
-        if call.api == "softmax_flash_v2" and call.nz and scratch.size < call.least_scratch():
-            scratch = Scratch(call.name, None)  # this one routine falls back on the free UB
+        if call.falls_back_on_free_ub and scratch.size < call.least_scratch():
+            scratch = Scratch(call.name, None)
         tiling = _tiling(call, scratch)
     covered = tiling.range_m * tiling.split_m + tiling.tail_m if tiling else call.ori_m
     writes, reads = _operands(call, outputs, call.m), _operands(call, inputs, call.m)

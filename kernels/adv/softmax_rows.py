@@ -14,6 +14,7 @@ from tilemu.emulator.core import report
 from tilemu.emulator.dtypes import Array, DType
 from tilemu.emulator.isa.convert import cast
 from tilemu.kernels import tile_functions
+from tilemu.tiling import softmax_defects
 from tilemu.tiling.softmax_call import SoftmaxCall
 
 _LOG10_E = np.float32(1 / np.log(10))
@@ -121,10 +122,6 @@ def _grad(call: SoftmaxCall, y: Array, grad: Array) -> Array:
 
 
 def _check_grad_padding(call: SoftmaxCall, products: Array) -> None:
-    """The one defect that depends on the data: padding with zeros does no harm."""
-    if call.nz and call.chip.softmax_in_chunks and products[: call.ori_m, call.ori_k :].any():
-        report(
-            "vendor-defect",
-            f"runs {call.name}, but the real library adds the NZ padding after column {call.ori_k} to its sums",
-            "Fill the padding of grad and src with zeros.",
-        )
+    for defect, cure in softmax_defects.in_padding(call):
+        if products[: call.ori_m, call.ori_k :].any():
+            report("vendor-defect", f"runs {call.name}, but the real library {defect}", cure)
