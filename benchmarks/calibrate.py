@@ -2,12 +2,10 @@
 
     python benchmarks/calibrate.py
 
-The timings are read from device_timings.csv in $TILEMU_REFERENCE, or else in ../shared/reference.
+The timings are read from data/device_timings.csv.
 """
 
 import csv
-import os
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -22,6 +20,8 @@ from tilemu.emulator.chips import find_chip
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.settings import Settings, using
 from tilemu.emulator.timing import Constants, Estimate
+
+TIMINGS = Path(__file__).parents[1] / "data" / "device_timings.csv"
 
 # Where each fitted constant starts, and what it falls back to when its rows are held out.
 PRIORS = {
@@ -95,8 +95,8 @@ class Gap(NamedTuple):
     predicted: float
 
 
-def load_cases(folder: Path) -> list[Case]:
-    with (folder / "device_timings.csv").open(encoding="utf-8") as file:
+def load_cases() -> list[Case]:
+    with TIMINGS.open(encoding="utf-8") as file:
         return [Case(row) for row in csv.DictReader(file) if row["quality"] != "partial"]
 
 
@@ -151,10 +151,7 @@ def summary(errors: Sequence[float]) -> list[str]:
 
 
 def main() -> None:
-    folder = Path(os.environ.get("TILEMU_REFERENCE", Path(__file__).parents[2] / "shared" / "reference"))
-    if not (folder / "device_timings.csv").is_file():
-        sys.exit(f"no device_timings.csv in {folder}; set TILEMU_REFERENCE to its folder")
-    cases, shipped = load_cases(folder), Constants()
+    cases, shipped = load_cases(), Constants()
     point = fit(cases, np.zeros(len(PRIORS)), rounds=8)
     fitted = constants_at(point)
     print_table(

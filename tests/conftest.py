@@ -11,13 +11,12 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def reference():
-    """The folder of vendor reference data, which is kept outside the repository."""
-    default = Path(__file__).parents[2] / "shared" / "reference"
-    folder = Path(os.environ.get("TILEMU_REFERENCE", default))
+    """The folder of the vendor's worked examples and operator cases, which are kept outside the repository."""
+    named = os.environ.get("TILEMU_REFERENCE")
+    folder = Path(named or Path(__file__).parents[2] / "shared" / "reference")
     if not folder.is_dir():
         # CI names the folder, so a skip there would hide a failure.
-        stop = pytest.fail if "TILEMU_REFERENCE" in os.environ else pytest.skip
-        stop(f"no reference data in {folder}; set TILEMU_REFERENCE")
+        (pytest.fail if named else pytest.skip)(f"no reference data in {folder}; set TILEMU_REFERENCE")
     return folder
 
 

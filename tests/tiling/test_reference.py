@@ -2,6 +2,7 @@
 
 import csv
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 
@@ -11,8 +12,8 @@ DTYPES = {2: "half", 4: "float"}
 SOCS = {2002: "Ascend310P", 2201: "Ascend910B1", 3510: "Ascend950"}
 
 
-def table(reference, name):
-    with (reference / "tiling" / name).open() as file:
+def table(name):
+    with (Path(__file__).parents[2] / "data" / "tiling" / name).open() as file:
         rows = [{key: int(v) if v.isdigit() else v for key, v in row.items()} for row in csv.DictReader(file)]
     assert rows
     return rows
@@ -29,8 +30,8 @@ def check(row, function, *args, **kwargs):
     return result
 
 
-def test_host(reference):
-    for row in table(reference, "host.csv"):
+def test_host():
+    for row in table("host.csv"):
         shape, dtype = (row["m"], row["k"]), DTYPES[row["type_size1"]]
         flags = {"soc": SOCS[row["arch"]]}
         if row["api"] == "softmax_grad":
@@ -48,8 +49,8 @@ def test_host(reference):
             assert tiling.is_basic_block_in_softmax(result, dtype) == row["is_basic_block_in_softmax"], row
 
 
-def test_kernel(reference):
-    for row in table(reference, "kernel.csv"):
+def test_kernel():
+    for row in table("kernel.csv"):
         check(
             row,
             tiling.kernel_softmax_tiling,
@@ -63,8 +64,8 @@ def test_kernel(reference):
         )
 
 
-def test_math_scratch(reference):
-    for row in table(reference, "math_tmp.csv"):
+def test_math_scratch():
+    for row in table("math_tmp.csv"):
         dtype, soc = DTYPES[row["type_size"]], SOCS[row["arch"]]
         sizes = tiling.tmp_size(row["api"], (row["count"],), dtype, soc, reuse_source=row["is_reuse_source"])
         assert sizes == (row["min_tmp"], row["max_tmp"]), row

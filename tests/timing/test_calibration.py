@@ -10,8 +10,8 @@ def calibrate(import_benchmark):
 
 
 @pytest.fixture(scope="module")
-def cases(calibrate, reference):
-    return calibrate.load_cases(reference)
+def cases(calibrate):
+    return calibrate.load_cases()
 
 
 def test_errors_meet_the_targets(cases):
