@@ -37,8 +37,9 @@ def test_unmutated_subject_is_clean_on_both_sides(case):
     assert trial.disagreement(case.original, report) is None
 
 
-def test_every_example_is_a_subject():
-    assert set(EXAMPLES.glob("*.py")) <= {case.path for case in CASES}
+def test_every_example_of_basic_instructions_is_a_subject():
+    basic = {path for path in EXAMPLES.glob("*.py") if "asc.adv" not in path.read_text()}  # the oracle has no adv
+    assert basic <= {case.path for case in CASES}
 
 
 def test_sample_agrees_with_the_oracle():
