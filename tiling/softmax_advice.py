@@ -101,15 +101,19 @@ def _refusal(call: SoftmaxCall) -> Iterator[str]:
 
 def _memory_problems(call: SoftmaxCall, tmp_bytes: int, buffers: int) -> Iterator[Problem]:
     free, ub_bytes = free_ub(call, buffers), call.chip.ub_bytes
-    if tmp_bytes < (least := call.least_scratch()) and not call.falls_back_on_free_ub:
+    scratch, least = tmp_bytes, call.least_scratch()
+    if scratch < least and call.falls_back_on_free_ub:
+        scratch += least
+    elif scratch < least:
         yield Problem("tmp-too-small", f"the scratch has {tmp_bytes} bytes", f"Give at least {least} bytes.")
-    if (scratch := max(tmp_bytes, least)) <= free:
+        scratch = least
+    if scratch <= free:
         return
     if too_long := overlong_row(call, buffers):
         yield too_long
         return
-    if _missing_bytes(call, buffers) <= 0:
-        cure = f"Give at most {free} bytes of scratch."
+    if (missing := _missing_bytes(call, buffers)) <= 0:
+        cure = f"Give from {free + missing} to {free} bytes of scratch."
     else:
         rows = _largest(FRACTAL if call.nz else 1, call.m, lambda m: _missing_bytes(_resized(call, m), buffers) > 0)
         cure = (

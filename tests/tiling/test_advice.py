@@ -82,9 +82,8 @@ def test_the_command_foretells_the_faults_of_the_call(api, shape, dtype, layout,
     except SystemExit:
         assume(False)
     faults, kinds = faults_of_pasting(said), {note.partition(":")[0] for note in said["notes"]}
-    if "ub-overflow" in kinds or any(fault.kind == "ub-overflow" for fault in faults):
-        assert faults[0].kind == "ub-overflow" or "tmp-too-small" in kinds
-        assert "ub-overflow" in kinds
+    if "ub-overflow" in kinds:  # a call that falls back on the free UB finds too little of it
+        assert faults[0].kind in ("ub-overflow", "tmp-too-small")
     elif "tmp-too-small" in kinds:
         assert [fault.kind for fault in faults] == ["tmp-too-small"]
     else:
@@ -133,6 +132,11 @@ def test_one_long_row_is_to_be_split_into_pieces_that_run_clean(dtype, capsys):
     with pytest.raises(SystemExit):
         printed(f"tiling softmax 1x151936 --dtype {dtype} --tmp 32K")
     assert "Split the row" in capsys.readouterr().err
+
+
+def test_the_advised_scratch_fits():
+    ends = re.search(r"Give from (\d+) to (\d+) bytes", printed("tiling softmax 40x1024 --tmp 64K")).groups()
+    assert [faults_of_pasting(answer(f"softmax 40x1024 --tmp {tmp}")) for tmp in ends] == [[], []]
 
 
 def test_the_default_scratch_leaves_room_for_the_tensors():
