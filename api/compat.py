@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from tilemu.emulator.language.unsupported import Unsupported
+from tilemu.frontends.pyasc.unsupported import Unsupported
 
 _MODULES = re.compile(
     r"asc(\.adv|\.experimental(\.asctile.*)?|\.runtime(\.config|\.jit)?|\.lib(\.host|\.runtime(\.interface)?)?"
@@ -20,7 +20,7 @@ _HOST_MODULES = {
     "asc.adv": "tilemu.asc.adv",
     "asc.language.adv": "tilemu.asc.adv",
     "asc.runtime.config": "tilemu.asc.config",
-    "asc.lib.runtime": "tilemu.asc.device",
+    "asc.lib.runtime": "tilemu.frontends.pyasc.device",
 }
 _OUT_OF_SCOPE = {
     "asc.lib.host": "it computes tilings for the cube core",
@@ -77,7 +77,7 @@ class _Finder(MetaPathFinder, Loader):
 
 
 def _patch_torch() -> None:
-    importlib.import_module("tilemu.torch_npu").install()
+    importlib.import_module("tilemu.frontends.pyasc.torch_npu").install()
 
 
 def install() -> None:

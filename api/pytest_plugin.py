@@ -55,7 +55,10 @@ class _Reporter:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
         report = yield
-        report.tilemu = (self.recent.launches, [asdict(fault) for fault in self.recent.faults.values()])
+        report.tilemu = (
+            self.recent.launches,
+            [asdict(fault) | {"stack": list(map(tuple, fault.stack))} for fault in self.recent.faults.values()],
+        )
         self.recent.launches = 0
         self.recent.faults.clear()
         return report

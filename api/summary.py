@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from tilemu.emulator.faults import Fault
 from tilemu.emulator.run import Run
@@ -13,14 +14,14 @@ from tilemu.emulator.settings import process
 class Summary:
     def __init__(self) -> None:
         self.launches = 0
-        self.faults: dict[tuple[str, int, str, str], Fault] = {}
+        self.faults: dict[tuple[Any, ...], Fault] = {}
         self._lock = threading.Lock()
 
     def add(self, launches: int, faults: list[Fault]) -> None:
         with self._lock:
             self.launches += launches
             for fault in faults:
-                key = (fault.filename, fault.lineno, fault.kind, fault.severity)
+                key = (fault.filename, fault.lineno, fault.kind, fault.severity, *map(tuple, fault.stack))
                 self.faults.setdefault(key, replace(fault, count=0)).count += fault.count
 
     def add_run(self, run: Run) -> None:

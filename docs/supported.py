@@ -5,8 +5,9 @@ from pathlib import Path
 
 from tilemu.asc import adv
 from tilemu.emulator.isa.table import OPS
-from tilemu.emulator.language.namespace import TOPICS
-from tilemu.emulator.language.unsupported import REASONS, Unsupported
+from tilemu.emulator.table import CALLS
+from tilemu.frontends.pyasc.namespace import TOPICS
+from tilemu.frontends.pyasc.unsupported import REASONS, Unsupported
 
 HEADING = """# Supported calls
 
@@ -29,8 +30,9 @@ def forms_of(call):
 
 def topic(title, names):
     groups = defaultdict(list)
-    for name, value in names.items():
-        groups[(forms_of(value), types_of(name)) if hasattr(value, "forms") else None].append(name)
+    for name in names:
+        is_instruction = name in CALLS and CALLS[name].forms[0].decodes
+        groups[(forms_of(CALLS[name]), types_of(name)) if is_instruction else None].append(name)
     plain = groups.pop(None, [])
     rows = [f"| {listing(members)} | {forms} | {types} |" for (forms, types), members in groups.items()]
     table = ["| Call | Forms | Types |", "|---|---|---|", *rows] if rows else []

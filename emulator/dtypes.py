@@ -8,6 +8,7 @@ import numpy as np
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DType: TypeAlias = np.dtype[Any]
 
+BYTE: DType = np.dtype(np.uint8)
 BFLOAT16: DType
 INT4: DType
 _EXTENSIONS = ("bfloat16", "int4")
@@ -26,7 +27,7 @@ _ALIASES = {
 
 
 def as_dtype(dtype: object) -> DType:
-    """The native NumPy dtype for a NumPy, JAX, torch or `asc` dtype, or for a name in any letter case."""
+    """The native NumPy dtype for a NumPy, JAX, torch or front-end dtype, or for a name in any letter case."""
     spelled: Any = dtype
     if isinstance(dtype, str) or type(dtype).__module__ == "torch":
         name = str(dtype).strip().lower().removeprefix("torch.").removesuffix("_t")

@@ -1,13 +1,12 @@
-"""Faults: what the checks report, and how it reaches the user."""
+"""Faults: what the checks report."""
 
-import warnings
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from tilemu.emulator.lines import Line
+from tilemu.emulator.sites import Line
 
 Severity = Literal["error", "warning"]
+_CALLERS_SHOWN = 8
 
 SEVERITIES: dict[str, Severity] = {
     "misaligned": "error",
@@ -31,13 +30,15 @@ SEVERITIES: dict[str, Severity] = {
 
 @dataclass(kw_only=True)
 class Fault:
-    """One kind of fault at one line. The text describes the first of `count` occurrences."""
+    """One kind of fault at one site. The text describes the first of `count` occurrences."""
 
     kind: str
     severity: Severity
     core: int
     filename: str
     lineno: int
+    stack: tuple[tuple[str, int], ...] = ()
+    """The (filename, lineno) of the callers within the kernel, innermost first."""
     summary: str
     source: str
     cure: str
@@ -50,7 +51,8 @@ class Fault:
     @property
     def message(self) -> str:
         times = f" ({self.count:,} times)" if self.count > 1 else ""
-        lines = [f"{self.line}: {self.kind}: {self.summary}{times}", f"    {self.source}", f"  {self.cure}"]
+        callers = [f"  called from {Line(*caller)}" for caller in self.stack[:_CALLERS_SHOWN]]
+        lines = [f"{self.line}: {self.kind}: {self.summary}{times}", f"    {self.source}", *callers, f"  {self.cure}"]
         return "\n".join(line for line in lines if line.strip())
 
     def __str__(self) -> str:
@@ -78,21 +80,3 @@ class NeedsData(ValueError):
 
 class Halt(BaseException):
     """Ends a launch that collects faults but cannot go on, as after a hang."""
-
-
-_already_warned: dict[Any, Any] = {}
-
-
-class FaultLog:
-    """The faults of one launch, with repeats folded into a count."""
-
-    def __init__(self, collect: bool, quiet: bool) -> None:
-        self.collect, self.quiet = collect, quiet
-        self.faults: dict[Hashable, Fault] = {}
-
-    def add(self, key: Hashable, fault: Fault) -> None:
-        self.faults[key] = fault
-        if fault.severity == "error" and not self.collect:
-            raise KernelError(fault)
-        if fault.severity == "warning" and not self.quiet:
-            warnings.warn_explicit(fault.message, KernelWarning, fault.filename, fault.lineno, registry=_already_warned)

@@ -1,20 +1,17 @@
 """Instruction records: all that the machine, the checks and the timing model know of a kernel."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.dtypes import DType
-from tilemu.emulator.footprints import Footprint
-from tilemu.emulator.lines import NOWHERE, Line
-
-if TYPE_CHECKING:
-    from tilemu.emulator.gm import Argument
-    from tilemu.emulator.ub import Buffer
+from tilemu.emulator.memory.footprints import Footprint, Window, listed
+from tilemu.emulator.memory.gm import Argument
+from tilemu.emulator.memory.ub import Buffer, UnifiedBuffer
+from tilemu.emulator.reporting import running
+from tilemu.emulator.sites import Site
 
 PIPES = ("S", "V", "MTE2", "MTE3")
 S, V, MTE2, MTE3 = range(4)
@@ -41,36 +38,56 @@ class Op:
 
     name: str
     compute: Callable[..., Any]
-    types: frozenset[tuple[DType, DType]] = frozenset()  # the (destination, source) pairs of architecture 2201
+    types: frozenset[tuple[DType, DType]] = frozenset()  # the (destination, source) pairs of the Atlas A2
     cycles: tuple[float, float] = (1, 1)  # per repeat of 16-bit and of 32-bit lanes
     latency: int = 20  # cycles per call
     taint: Callable[..., Any] | None = None
     overlap: Overlap = Overlap.LANES
 
 
+# Records never change. Their fields are Final, since a frozen dataclass takes several times as long to make.
 @dataclass(slots=True, eq=False)
 class Operand:
     """Elements in the UB."""
 
-    role: str
-    buffer: Buffer
-    address: int
+    role: Final[str]
+    buffer: Final[Buffer]
+    address: Final[int]
+    dtype: Final[DType]
+    footprint: Final[Footprint]
+    lanes: Final[int] = 0  # elements per repeat; 0 where the order of work is the library's business
+    walk: Final[tuple[int, int]] = (1, 8)  # block stride and repeat stride, in blocks
+    align: Final[int] = BLOCK
+    lead: Final[int] = 0  # bytes between the aligned address that the call names and the first element
+
+    def window(self, ub: UnifiedBuffer) -> Window:
+        return self.footprint.window(ub.bytes, self.address, self.dtype)
+
+    def in_write_order(self) -> "Operand":
+        """Where strides lead back to the same bytes, the last write must win. NumPy promises that only for a list."""
+        footprint = self.footprint
+        return (
+            replace(self, footprint=listed(footprint.offsets(), footprint.itemsize))
+            if footprint.repeats_bytes
+            else self
+        )
+
+
+class Atomic(NamedTuple):
+    """How a store is combined with what GM holds."""
+
+    name: str  # "add", "max" or "min"
     dtype: DType
-    footprint: Footprint
-    lanes: int = 0  # elements per repeat; 0 where the order of work is the library's business
-    walk: tuple[int, int] = (1, 8)  # block stride and repeat stride, in blocks
-    align: int = BLOCK
-    lead: int = 0  # bytes between the aligned address that the call names and the first element
 
 
-class Remote(NamedTuple):
+class GmOperand(NamedTuple):
     """Bytes in global memory (GM). The offset comes with each issue, so that a loop reuses its record."""
 
     argument: Argument
     footprint: Footprint  # its last axis is one burst
     shift: int = 0  # bytes beyond the offset that the call gives
     cached: bool = True  # False: it bypasses L2
-    atomic: tuple[Callable[..., Any], DType] | None = None
+    atomic: Atomic | None = None
 
 
 class Work(NamedTuple):
@@ -84,17 +101,17 @@ class Work(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Instruction:
-    op: Op
-    writes: tuple[Operand, ...] = ()
-    reads: tuple[Operand, ...] = ()
-    scratch: tuple[Operand, ...] = ()  # overwritten with undefined data
-    params: tuple[Any, ...] = ()
-    work: tuple[Work, ...] = ()  # what the vector pipe does for it: itself, or a library sequence
-    counted: bool = False  # the count form, which sets and restores the mask
-    scalar: DType | None = None  # the type of the scalar that comes with each issue
-    pipe: int = V
-    remote: Remote | None = None
-    line: Line = NOWHERE
+    op: Final[Op]
+    writes: Final[tuple[Operand, ...]] = ()
+    reads: Final[tuple[Operand, ...]] = ()
+    scratch: Final[tuple[Operand, ...]] = ()  # overwritten with undefined data
+    params: Final[tuple[Any, ...]] = ()
+    work: Final[Iterable[Work]] = ()  # what the vector pipe does for it: itself, or a library sequence
+    counted: Final[bool] = False  # the count form, which sets and restores the mask
+    scalar: Final[DType | None] = None  # the type of the scalar that comes with each issue
+    pipe: Final[int] = V
+    gm: Final[GmOperand | None] = None
+    site: Final[Site] = field(default_factory=lambda: running.get().site)
 
 
 class Flag(NamedTuple):

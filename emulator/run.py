@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 import html
-from collections.abc import MutableSequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tilemu.emulator.chips import Chip
 from tilemu.emulator.faults import Fault
-from tilemu.emulator.records import Record
-from tilemu.emulator.ub import Buffer
+from tilemu.emulator.memory.ub import Buffer
+from tilemu.emulator.trace import Trace
 
 if TYPE_CHECKING:
     from tilemu.emulator.timing import Estimate
-
-TRACE_LIMIT = 4_000_000  # steps of one launch that are kept for timing
-
-
-class Trace(NamedTuple):
-    """One core's records in program order, and the GM byte offset of each that has a `remote`."""
-
-    records: MutableSequence[Record]
-    offsets: MutableSequence[int]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -45,7 +35,7 @@ class Run:
 
     def estimate(self, l2: str = "cold") -> Estimate:
         """The time on the chip. With `l2="warm"` the arguments start in L2, as far as they fit."""
-        from tilemu.emulator.timing import Estimate
+        from tilemu.emulator.timing import Estimate  # slow to load, and many runs are never timed
 
         return Estimate(self, l2)
 

@@ -8,13 +8,7 @@ import numpy as np
 from tilemu.emulator.chips import DEFAULT_SOC, Chip, find_chip
 from tilemu.emulator.dtypes import BFLOAT16, DType, as_dtype
 
-# All four run float16 and float32 on the AI Core of every chip; these families add bfloat16.
-_BFLOAT16_FAMILIES = {
-    "exp": {"910B", "910_93", "950"},
-    "log": {"910", "310P", "910B", "910_93", "950"},
-    "asinh": {"910B", "910_93"},
-    "atan": {"910B", "910_93", "950"},
-}
+_OPERATORS = ("exp", "log", "asinh", "atan")  # the AI Core of every chip runs them in float16 and float32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +24,9 @@ def dispatch(op: str, dtype: object, soc: str | Chip = DEFAULT_SOC) -> Route:
     if not isinstance(op, str):
         raise TypeError(f"op must be a name such as 'exp', not {op!r}")
     name, given, chip = op.strip().lower(), as_dtype(dtype), find_chip(soc)
-    if name not in _BFLOAT16_FAMILIES:
-        raise ValueError(f"no dispatch rule for {op!r}; choose from {', '.join(_BFLOAT16_FAMILIES)}")
-    taken = ["float16", "float32"] + ["bfloat16"] * (chip.family in _BFLOAT16_FAMILIES[name])
+    if name not in _OPERATORS:
+        raise ValueError(f"no dispatch rule for {op!r}; choose from {', '.join(_OPERATORS)}")
+    taken = ["float16", "float32"] + ["bfloat16"] * (name in chip.bfloat16_operators)
     kernel = f"the AI Core {name.title()} of {chip.name} takes"
     if given.name in taken:
         return Route(unit="aicore", flavour=None, out_dtype=given, reason=f"{kernel} {given.name}")

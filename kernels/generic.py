@@ -7,22 +7,23 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
 from types import SimpleNamespace
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tilemu.emulator.chips import BLOCK
-from tilemu.emulator.core import current_core, report
-from tilemu.emulator.language.allocators import TPipe
-from tilemu.emulator.language.control import ConstExpr
-from tilemu.emulator.language.copies import data_copy_pad
-from tilemu.emulator.language.datatypes import KnownTypes
-from tilemu.emulator.language.enums import TPosition
-from tilemu.emulator.language.global_tensor import GlobalAddress, GlobalTensor
-from tilemu.emulator.language.jit import jit
-from tilemu.emulator.language.params import DataCopyExtParams
-from tilemu.emulator.language.queues import TBuf, TQue
-from tilemu.emulator.language.system import get_block_idx
+from tilemu.emulator.decoders.copies import load_padded, store_unaligned
+from tilemu.emulator.dtypes import BYTE
+from tilemu.emulator.machine.core import Core
+from tilemu.emulator.machine.launch import Launch
+from tilemu.emulator.machine.scheduler import execute
 from tilemu.emulator.run import Run
+from tilemu.emulator.runtime.allocators import Pipe
+from tilemu.emulator.runtime.enums import TPosition
+from tilemu.emulator.runtime.params import DataCopyExtParams
+from tilemu.emulator.runtime.queues import PlainBuffer, Queue, route_of
+from tilemu.emulator.runtime.tensors import GlobalTensor, GmView, LocalTensor
 from tilemu.emulator.settings import Settings, current_settings, using
+from tilemu.emulator.sites import Site
+from tilemu.kernels.callers import caller_site
 from tilemu.kernels.plan import Plan
 from tilemu.kernels.tile_instruction import Phase, Task, compute
 from tilemu.tiling import FRACTAL, nz_shape, round_up
@@ -59,42 +60,45 @@ class Schedule:
                 yield start * item_step + column * column_step, self._trip(phase, items, width)
 
 
-def operator(schedule: Annotated[Schedule, ConstExpr], y: GlobalAddress, *x: GlobalAddress) -> None:
-    plan = schedule.plan
+def operator(schedule: Schedule, y: GmView, x: list[GmView], core: Core) -> None:
+    plan, site = schedule.plan, core.launch.site
     if not plan.op.rows and plan.tile % plan.grid:
         summary = f"takes tiles of {plan.tile} elements, which are not whole {BLOCK}-byte blocks"
-        report("misaligned", summary, f"Make tile a multiple of {plan.grid}.", line=current_core().launch.line)
-    pipe = TPipe()
-    in_queues = [TQue(TPosition.VECIN) for _ in x]
-    out_queue = TQue(TPosition.VECOUT)
-    scratch = TBuf()
-    statistics = TBuf()
+        core.report("misaligned", summary, f"Make tile a multiple of {plan.grid}.")
+    pipe = Pipe(site)
+    in_queues = [Queue(Site(site.line, name=f"{gm.argument.name}_queue"), route_of(TPosition.VECIN), 1) for gm in x]
+    out_queue = Queue(Site(site.line, name="out_queue"), route_of(TPosition.VECOUT), 1)
+    scratch, statistics = (PlainBuffer(Site(site.line, name=name)) for name in ("scratch", "statistics"))
     for queue, dtype in zip((*in_queues, out_queue), (*plan.dtypes, plan.out_dtype), strict=True):
-        pipe.init_buffer(queue, plan.buffers, plan.buffer_bytes(dtype))
-    pipe.init_buffer(scratch, plan.scratch)
-    pipe.init_buffer(statistics, plan.statistic_bytes)
-    work, running = scratch.get(KnownTypes.uint8), statistics.get(KnownTypes.uint8)
-    sources, target = list(map(_global, x)), _global(y)
+        pipe.init_queue(site, queue, plan.buffers, plan.buffer_bytes(dtype))
+    pipe.init_buffer(site, scratch, plan.scratch)
+    pipe.init_buffer(site, statistics, plan.statistic_bytes)
+    work, running = (LocalTensor.of(*buffer.get(site, BYTE)) for buffer in (scratch, statistics))
 
-    for offset, (task, loads, store) in schedule.trips(int(get_block_idx())):
+    for offset, (task, loads, store) in schedule.trips(core.index):
         tiles = []
-        for queue, source, load in zip(in_queues, sources, loads, strict=True):
-            tile = queue.alloc_tensor(source.dtype)
-            data_copy_pad(tile, source[offset], load)
-            queue.enque(tile)
-            tiles.append(queue.deque(source.dtype))
-        result = out_queue.alloc_tensor(y.dtype) if store else None
-        compute(task, result, tiles[0], tuple(tiles[1:]), running, work)
+        for queue, source, load in zip(in_queues, x, loads, strict=True):
+            tile = LocalTensor.whole(queue.alloc(site), source.dtype)
+            load_padded.issue(site, tile, GlobalTensor(source, offset * source.dtype.itemsize), load)
+            queue.enque(site, tile.lease)
+            tiles.append(LocalTensor.of(tile.view, queue.deque(site)))
+        result = LocalTensor.whole(out_queue.alloc(site), y.dtype) if store else None
+        compute.issue(site, task, result, tiles[0], tuple(tiles[1:]), running, work)
         for queue, tile in zip(in_queues, tiles, strict=True):
-            queue.free_tensor(tile)
+            queue.free(site, tile.lease)
         if result is not None:
-            out_queue.enque(result)
-            result = out_queue.deque(y.dtype)
-            data_copy_pad(target[offset], result, store)
-            out_queue.free_tensor(result)
+            out_queue.enque(site, result.lease)
+            out_queue.deque(site)
+            store_unaligned.issue(site, GlobalTensor(y, offset * y.dtype.itemsize), result, store)
+            out_queue.free(site, result.lease)
+    pipe.destroy(site)
 
 
-_kernel = jit(operator)
+def _execute(cores: int, schedule: Schedule, out: Any, *inputs: Any) -> Run:
+    launch = Launch("operator", cores, caller_site())
+    names = ["y", *(f"x[{index}]" for index in range(len(inputs)))]
+    y, *x = (GmView(argument, argument.dtype) for argument in map(launch.argument, names, (out, *inputs)))
+    return execute(launch, partial(operator, schedule, y, x))
 
 
 def launch(plan: Plan, *arrays: Any) -> Run:
@@ -105,15 +109,13 @@ def launch(plan: Plan, *arrays: Any) -> Run:
     *inputs, out = arrays or _placeholders(plan)
     schedule = Schedule(plan, plan.split.tiles, list(plan.pieces()))
     with using(replace(current_settings(), soc=plan.chip)):
-        run: Run = _kernel[plan.cores](schedule, out, *inputs)
-    return run
+        return _execute(plan.cores, schedule, out, *inputs)
 
 
 def launch_tiles(plan: Plan, tiles: Sequence[Iterable[tuple[int, int]]]) -> Run:
     """Run only some tiles, under `compute=False`: one core for each list of (start, length)."""
     *inputs, out = _placeholders(plan)
-    run: Run = _kernel[len(tiles)](Schedule(plan, tiles.__getitem__, list(plan.pieces())), out, *inputs)
-    return run
+    return _execute(len(tiles), Schedule(plan, tiles.__getitem__, list(plan.pieces())), out, *inputs)
 
 
 def check(plan: Plan) -> None:
@@ -123,18 +125,12 @@ def check(plan: Plan) -> None:
     lengths = plan.split.tile_lengths
     tiles = list(zip(accumulate(lengths, initial=0), lengths, strict=False))
     with using(Settings(soc=plan.chip, compute=False)):
-        _kernel[1](Schedule(plan, lambda core: tiles, [first, *others[-2:]]), out, *inputs)
+        _execute(1, Schedule(plan, lambda core: tiles, [first, *others[-2:]]), out, *inputs)
 
 
 def _placeholders(plan: Plan) -> list[Any]:
     shape = nz_shape(plan.shape) if plan.layout == "NZ" else plan.shape
     return [SimpleNamespace(shape=shape, dtype=dtype) for dtype in (*plan.dtypes, plan.out_dtype)]
-
-
-def _global(address: GlobalAddress) -> GlobalTensor:
-    tensor = GlobalTensor()
-    tensor.set_global_buffer(address)
-    return tensor
 
 
 def _trip(plan: Plan, phase: Phase, items: int, width: int) -> Trip:

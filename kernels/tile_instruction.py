@@ -11,10 +11,10 @@ import numpy as np
 from tilemu.emulator.chips import BLOCK, REPEAT
 from tilemu.emulator.dtypes import Array, DType
 from tilemu.emulator.isa.table import OPS
-from tilemu.emulator.language.addressing import scratch_operand
-from tilemu.emulator.language.calls import instruction
-from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.records import Instruction, Op, Operand, Work
+from tilemu.emulator.runtime.calls import instruction
+from tilemu.emulator.runtime.scratch import required_scratch
+from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.definitions import FLOAT32, Operator
 from tilemu.kernels.plan import Plan
 from tilemu.kernels.tile_functions import LOWEST, Tile, running_exponentials
@@ -52,11 +52,11 @@ class Task:
 
 def _compute(
     task: Task,
-    dst: LocalTensor | None,
-    src: LocalTensor,
-    other_sources: list[LocalTensor],
-    statistics: LocalTensor,
-    scratch: LocalTensor,
+    dst: UbView | None,
+    src: UbView,
+    other_sources: tuple[UbView, ...],
+    statistics: UbView,
+    scratch: UbView,
 ) -> Iterator[Instruction]:
     """One instruction for each step of the tile."""
     plan, phase = task.plan, task.phase
@@ -74,7 +74,7 @@ def _compute(
             op,
             writes=running if dst is None else (tile("dst", dst, plan.out_dtype),),
             reads=sources + running * phase.reads_statistics,
-            scratch=(scratch_operand(scratch, plan.scratch_for(items), plan.op.name),),
+            scratch=required_scratch(plan.op.name, scratch, plan.scratch_for(items)),
             work=_work(plan.op, plan.dtypes, plan.out_dtype, phase, shape),
             counted=True,
         )
@@ -83,7 +83,7 @@ def _compute(
 compute = instruction(_compute, name="compute")
 
 
-def _tile_operand(task: Task, first: int, items: int, role: str, tensor: LocalTensor, dtype: DType) -> Operand:
+def _tile_operand(task: Task, first: int, items: int, role: str, tensor: UbView, dtype: DType) -> Operand:
     size, width = dtype.itemsize, task.width
     if task.plan.layout == "NZ":
         row = FRACTAL * size

@@ -31,7 +31,7 @@ _BUFFERS = {
     "log": (0, 0),
     "log10": (0, 0),
     "log2": (2, 0),
-    "round": (2, 1),
+    "round": (1, 0),
     "sign": (3, 3),
     "sin": (8, 3),
     "sinh": (4, 1),
@@ -40,9 +40,6 @@ _BUFFERS = {
     "tanh": (4, 1),
     "trunc": (2, 1),
 }
-_BUFFERS_ON_ARCH = {("round", 2201): (1, 0), ("round", 3510): (0, 0), ("digamma", 3510): (4, 0)}
-_POWER_BUFFERS = {"float16": 16, "float32": 5, "int32": 7}
-_POWER_BUFFERS_ON_ARCH = {2201: {"float16": 14, "float32": 4, "int32": 6}}
 
 REUSES_SOURCE = frozenset({"cos", "digamma", "exp", "lgamma", "sin"})  # float src can be one of the buffers
 
@@ -54,7 +51,7 @@ def _count(shape: Shape) -> int:
 def _math(api: str, shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False) -> tuple[int, int]:
     count, itemsize = _count(shape), element_bytes(dtype)
     half = itemsize == 2
-    buffers = _BUFFERS_ON_ARCH.get((api, chip.arch), _BUFFERS[api])[0 if half else 1]
+    buffers = chip.math_buffers.get(api, _BUFFERS[api])[0 if half else 1]
     if not chip.softmax_in_chunks and api in ("digamma", "lgamma"):  # these too take everything at once
         size = count * WORD if api == "lgamma" else buffers * max(count * itemsize, REPEAT)
         return size, size
@@ -72,12 +69,12 @@ def _power(
 ) -> tuple[int, int]:
     """`scalar`: the base or the exponent is one number."""
     count, found = _count(shape), as_dtype(dtype)
-    if found.name not in _POWER_BUFFERS:
+    if found.name not in chip.power_buffers:
         raise ValueError(f"power takes half, float or int32, not {found.name}")
     if not chip.softmax_in_chunks:
         size = 0 if found.kind == "i" else 3 * WORD * count
         return size, size
-    buffers = _POWER_BUFFERS_ON_ARCH.get(chip.arch, _POWER_BUFFERS)[found.name]
+    buffers = chip.power_buffers[found.name]
     buffers += scalar and found.itemsize == WORD
     piece, extra = REPEAT // WORD * found.itemsize, 0 if found.kind == "i" else REPEAT
     return buffers * piece + extra, buffers * max(count * found.itemsize, piece) + extra

@@ -10,7 +10,7 @@ from tilemu.tiling.sizes import Shape, TilingError, dimensions, element_bytes, m
 _MAX_ROWS = 255  # a row a repeat
 
 
-@dataclass
+@dataclass(unsafe_hash=True)  # a kernel may fill it in field by field, so a call is decoded from a copy
 class RmsNormTiling:
     """`loop_round` chunks of `main_bs_length` rows, then `tail_bs_length` rows. The kernel trusts it."""
 

@@ -8,7 +8,6 @@ from tilemu.tiling.sizes import TilingError
 from tilemu.tiling.softmax_call import SoftmaxCall
 
 _LONGEST_ROW = 512 + 64 * 256 - 1  # the first 512 apart, then 64 a repeat
-_SHORT_REPEAT_COUNTS = {2201}  # architectures whose ND reductions count repeats in 8 bits
 
 
 def find(call: SoftmaxCall, tiling: SoftMaxTiling, tmp_bytes: int) -> Iterator[tuple[str, str]]:
@@ -50,7 +49,7 @@ def in_padding(call: SoftmaxCall) -> Iterator[tuple[str, str]]:
 def drops_columns(call: SoftmaxCall) -> bool:
     """The same repeat count also drops rows from a chunk of over 255, but no such chunk fits the UB."""
     reduces_in_nd = not call.nz and call.api not in ("simple_softmax", "softmax_grad")
-    return reduces_in_nd and call.chip.arch in _SHORT_REPEAT_COUNTS and call.ori_k > _LONGEST_ROW
+    return reduces_in_nd and call.chip.softmax_repeat_limit and call.ori_k > _LONGEST_ROW
 
 
 def _all_rows_at_once(call: SoftmaxCall, tmp_bytes: int) -> Iterator[tuple[str, str]]:

@@ -3,8 +3,8 @@
 from importlib import import_module as _import
 from typing import Any as _Any
 
-from tilemu.emulator.language import unsupported as _unsupported
-from tilemu.emulator.language.namespace import NAMES as _NAMES
+from tilemu.frontends.pyasc import unsupported as _unsupported
+from tilemu.frontends.pyasc.namespace import NAMES as _NAMES
 
 globals().update(_NAMES)
 __all__ = sorted([*_NAMES, "adv"])

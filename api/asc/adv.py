@@ -2,22 +2,11 @@
 
 from typing import Any as _Any
 
-from tilemu.emulator.language.unsupported import Unsupported as _Unsupported
-from tilemu.kernels.adv.elementwise import MATH as _MATH
-from tilemu.kernels.adv.elementwise import QuantConfig, axpy, exp, power, quant, swiglu, xor
-from tilemu.kernels.adv.rmsnorm import rmsnorm
-from tilemu.kernels.adv.softmax import (
-    SoftmaxConfig,
-    SoftmaxMode,
-    SoftMaxShapeInfo,
-    log_softmax,
-    simple_softmax,
-    softmax,
-    softmax_flash_v2,
-    softmax_grad,
-    softmax_grad_front,
-)
-from tilemu.kernels.adv.sorting import concat, extract
+from tilemu.frontends.pyasc.functions import as_function as _as_function
+from tilemu.frontends.pyasc.unsupported import Unsupported as _Unsupported
+from tilemu.kernels.adv.elementwise import QuantConfig
+from tilemu.kernels.adv.softmax import SoftmaxConfig, SoftmaxMode, SoftMaxShapeInfo
+from tilemu.kernels.adv.table import LIBRARY as _LIBRARY
 from tilemu.tiling import RmsNormTiling, SoftMaxTiling
 
 SoftmaxTiling = SoftMaxTiling
@@ -30,24 +19,9 @@ __all__ = [
     "SoftmaxConfig",
     "SoftmaxMode",
     "SoftmaxTiling",
-    "axpy",
-    "concat",
-    "exp",
-    "extract",
-    "log_softmax",
-    "power",
-    "quant",
-    "rmsnorm",
-    "simple_softmax",
-    "softmax",
-    "softmax_flash_v2",
-    "softmax_grad",
-    "softmax_grad_front",
-    "swiglu",
-    "xor",
 ]
-__all__ += _MATH
-globals().update(_MATH)
+__all__ += _LIBRARY
+globals().update({name: _as_function(call) for name, call in _LIBRARY.items()})
 
 _CUBE = (
     "Matmul MatmulApiStaticTiling MatmulBatchParams MatmulConfig MatmulFuncParams MatmulQuantParams "

@@ -3,7 +3,7 @@
 from enum import Enum
 
 from tilemu.emulator.chips import CHIPS, find_chip
-from tilemu.emulator.language.enums import KernelType
+from tilemu.emulator.runtime.enums import KernelType
 from tilemu.emulator.settings import process
 
 __all__ = ["Backend", "KernelType", "Platform", "set_platform"]

@@ -8,7 +8,6 @@ from typing import Any
 
 from tilemu.emulator.chips import Chip, find_chip
 from tilemu.emulator.dtypes import as_dtype
-from tilemu.emulator.language.jit import Kernel
 from tilemu.emulator.settings import current_settings
 from tilemu.emulator.timing.estimate import check_conditions
 from tilemu.explorer.kernel_subject import KernelSubject
@@ -17,6 +16,7 @@ from tilemu.explorer.space import MAX_POINTS, Space
 from tilemu.explorer.subject import Subject
 from tilemu.explorer.table import Row, Sweep
 from tilemu.explorer.workers import try_all
+from tilemu.frontends.pyasc.jit import Kernel
 from tilemu.kernels import operators
 from tilemu.kernels.definitions import BUILT_IN, built_in
 from tilemu.tiling.sizes import Shape, dimensions

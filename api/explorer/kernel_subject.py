@@ -95,8 +95,8 @@ def _padding_waste(runs: list[Run]) -> float:
     moved = taken = 0
     issued = Counter(record for run in runs for trace in run.traces or () for record in trace.records)
     for record, times in issued.items():
-        if isinstance(record, Instruction) and record.remote and (size := record.remote.footprint.size):
-            burst = record.remote.footprint.shape[-1]
+        if isinstance(record, Instruction) and record.gm and (size := record.gm.footprint.size):
+            burst = record.gm.footprint.shape[-1]
             moved += times * size
             taken += times * size // burst * round_up(burst, BLOCK)
     return 1 - moved / taken if taken else 0.0

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tilemu.emulator.core import current_core
+from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.records import Record
-from tilemu.emulator.run import TRACE_LIMIT, Run, Trace
+from tilemu.emulator.run import Run
+from tilemu.emulator.trace import TRACE_LIMIT, Trace
 from tilemu.kernels import generic
 from tilemu.kernels.plan import Plan
 

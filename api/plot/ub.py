@@ -7,10 +7,10 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 from tilemu.emulator.chips import KIB
+from tilemu.emulator.memory.ub import Buffer, Use
 from tilemu.emulator.records import Instruction
 from tilemu.emulator.run import Run, bytes_covered
 from tilemu.emulator.timing import BankConflict
-from tilemu.emulator.ub import Buffer, Use
 from tilemu.explorer import Row
 from tilemu.plot.style import BLUE, GREEN, INK, ORANGE, PALE, PURPLE, RED, add_key, as_run, dress, literal, new_figure
 
@@ -74,7 +74,7 @@ def ub_map(run: Run | Row) -> Figure:
 
 def _declaration(buffer: Buffer) -> Hashable:
     """What the buffers of one queue, or of one line in a loop, have in common, also between cores."""
-    return buffer.line, buffer.label
+    return buffer.line, buffer.variable, buffer.label
 
 
 def _scratch(run: Run) -> dict[Hashable, Buffer]:

@@ -1,30 +1,30 @@
 """Races in one GM argument, between cores and between the pipes of a core.
 
-A visit that lies outside everything it could conflict with is only noted, and a regular loop's notes are one
-arithmetic progression; an outer loop's are a progression of those. The exact map is built when a visit might conflict.
-Its cells are as large as the offsets and lengths so far allow, often a whole tile.
+Most accesses lie outside the range of everything that they could conflict with. Those are only noted, and a regular
+loop needs a single note: its first offset, its stride and its count. When an access might conflict, the notes are
+entered in an exact map. The map's cells are as large as the offsets and lengths so far allow, often a whole tile.
 """
 
 from __future__ import annotations
 
 import math
+import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from functools import partial
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from tilemu.emulator.checks.order import ALWAYS, missing_order
+from tilemu.emulator.checks.hazards import Hazard
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.footprints import Footprint, Window, strided
-from tilemu.emulator.gm import Argument
-from tilemu.emulator.lines import Line
+from tilemu.emulator.memory.footprints import Footprint, Window, strided
+from tilemu.emulator.memory.gm import Argument
 from tilemu.emulator.records import PIPES, S
-
-if TYPE_CHECKING:
-    from tilemu.emulator.core import Core
+from tilemu.emulator.reporting import report
+from tilemu.emulator.sites import Site
 
 READ, WRITE, ATOMIC = range(3)
 CACHE_LINE = 64
@@ -32,36 +32,51 @@ _CONFLICTS = ((WRITE, ATOMIC), (READ, WRITE, ATOMIC), (READ, WRITE))
 _MIXED_CONFLICTS = (*_CONFLICTS[:ATOMIC], _CONFLICTS[WRITE])  # an atomic add and an atomic max do not commute
 _VERBS = ("reads", "writes", "atomically updates")
 _NOTE_LIMIT = 1 << 14
-_VISIT_SLACK = 4096
+_OCCURRENCE_SLACK = 4096
 _CELL = np.dtype(np.uint32)
 
 
-class Site(NamedTuple):
+class Accessor(Protocol):
+    """What the check needs of the core that makes an access."""
+
+    index: int
+    time: int
+
+    def follows(self, pipe: int, core: int, earlier_pipe: int, time: int) -> bool: ...
+
+    def resolve(self, hazard: Hazard) -> None: ...
+
+
+class GmAccess(NamedTuple):
     """All of a GM access that stays the same from one iteration to the next."""
 
     kind: int
     pipe: int
     footprint: Footprint
-    line: Line
+    site: Site
     atomic: str = ""  # the operation
 
-    def is_like(self, other: Site) -> bool:
+    def is_like(self, other: GmAccess) -> bool:
         return self.kind == other.kind and self.atomic == other.atomic
 
 
-class Visit(NamedTuple):
-    site: Site
+class Occurrence(NamedTuple):
+    """One time that a core makes an access."""
+
+    access: GmAccess
     core: int
     time: int
 
 
 Loop: TypeAlias = tuple[int, int, int]  # count, stride, period
-Pattern: TypeAlias = tuple[Site, int, tuple[Loop, ...]]  # what repeats: a site, on a core, in finished inner loops
+Pattern: TypeAlias = tuple[
+    GmAccess, int, tuple[Loop, ...]
+]  # what repeats: a access, on a core, in finished inner loops
 
 
 @dataclass(slots=True)
 class _Progression:
-    offset: int  # of the last visit, as is the time
+    offset: int  # of the last occurrence, as is the time
     time: int
     count: int = 1
     stride: int = 0
@@ -69,42 +84,52 @@ class _Progression:
 
     @property
     def loop(self) -> Loop:
-        return (self.count, self.stride, self.period) if self.stride else (1, 0, 0)  # of one place, the last visit
+        return (self.count, self.stride, self.period) if self.stride else (1, 0, 0)  # of one place, the last occurrence
 
 
 class GmRaces:
     def __init__(self, argument: Argument) -> None:
         self.argument = argument
-        self.lows, self.highs = [ALWAYS] * 3, [0] * 3  # the range that each kind of visit has reached
+        self.lows, self.highs = [sys.maxsize] * 3, [0] * 3  # the range that each kind of occurrence has reached
         self.notes: dict[Pattern, _Progression] = {}
         self.grain = 0  # bytes per cell
-        self.cells: Array = np.zeros(1, _CELL)  # indices into `visits`
-        self.visits: list[tuple[Visit, ...]] = [()]
-        self.visit_limit = 0
+        self.cells: Array = np.zeros(1, _CELL)  # indices into `occurrences`
+        self.occurrences: list[tuple[Occurrence, ...]] = [()]
+        self.occurrence_limit = 0
         self.atomics: set[str] = set()
         self.conflicts: tuple[tuple[int, ...], ...] = _CONFLICTS
-        self.cache_lines: dict[int, dict[int, Visit]] = defaultdict(dict)  # each core's last scalar store into each
+        self.cache_lines: dict[int, dict[int, Occurrence]] = defaultdict(
+            dict
+        )  # each core's last scalar store into each
         self.write_backs: dict[tuple[int, int | None], list[int]] = {}  # their times, by core and line (None: all)
 
-    def check(self, core: Core, site: Site, offset: int, values: Array | None = None) -> None:
+    def check(self, core: Accessor, access: GmAccess, offset: int, values: Array | None = None) -> None:
         """Check one access; `values` are the bytes about to be written, if known."""
-        kind, time, lows, highs = site[0], core.time, self.lows, self.highs
-        end = offset + site[2].hi
-        if kind == ATOMIC and (atomic := core.modes.atomic):
-            site = Site(*site[:4], atomic[0])
-            self.atomics.add(site.atomic)
+        kind, time, lows, highs = access[0], core.time, self.lows, self.highs
+        end = offset + access[2].hi
+        if kind == ATOMIC:
+            self.atomics.add(access.atomic)
             self.conflicts = _CONFLICTS if len(self.atomics) == 1 else _MIXED_CONFLICTS
         for other in self.conflicts[kind]:
             if offset < highs[other] and lows[other] < end:
                 self._map_notes()
-                self._map(Visit(site, core.index, time), offset, core, values)
+                self._map(Occurrence(access, core.index, time), offset, core, values)
                 break
         else:
-            self._note((site, core.index, ()), offset, time)
+            self._note((access, core.index, ()), offset, time)
         if offset < lows[kind]:
             lows[kind] = offset
         if end > highs[kind]:
             highs[kind] = end
+
+    def forget(self) -> None:
+        """Drop all accesses so far, once they precede everything that any core can still do."""
+        if self.cache_lines:  # a scalar store may still be in its core's cache
+            return
+        self.lows, self.highs = [sys.maxsize] * 3, [0] * 3
+        self.notes.clear()
+        if len(self.occurrences) > 1:
+            self.cells, self.occurrences = np.zeros(len(self.cells), _CELL), [()]
 
     def _note(self, pattern: Pattern, offset: int, time: int) -> None:
         note = self.notes.get(pattern)
@@ -115,22 +140,24 @@ class GmRaces:
             return
         self.notes[pattern] = _Progression(offset, time)
         if note:
-            site, core, loops = pattern
-            self._note((site, core, (*loops, note.loop)), note.offset, note.time)
+            access, core, loops = pattern
+            self._note((access, core, (*loops, note.loop)), note.offset, note.time)
         elif len(self.notes) > _NOTE_LIMIT:
             self._map_notes()
 
     def _map_notes(self) -> None:
-        for (site, core, loops), note in self.notes.items():
+        for (access, core, loops), note in self.notes.items():
             for offset, time in _unrolled((*loops, note.loop), note.offset, note.time):
-                self._map(Visit(site, core, time), offset)
+                self._map(Occurrence(access, core, time), offset)
         self.notes.clear()
 
-    def _map(self, visit: Visit, offset: int, core: Core | None = None, values: Array | None = None) -> None:
-        """Enter a visit in the map. With `core`, it is happening now and is checked."""
-        if len(self.visits) > self.visit_limit:
+    def _map(
+        self, occurrence: Occurrence, offset: int, core: Accessor | None = None, values: Array | None = None
+    ) -> None:
+        """Enter an occurrence in the map. With `core`, it is happening now and is checked."""
+        if len(self.occurrences) > self.occurrence_limit:
             self._drop_unused()
-        window = self._window(visit.site.footprint, offset)
+        window = self._window(occurrence.access.footprint, offset)
         cells = window.load()
         if not cells.size:
             return
@@ -140,48 +167,59 @@ class GmRaces:
         for old in olds:
             kept = [
                 earlier
-                for earlier in self.visits[old]
-                if not (core and self._settle(core, visit, earlier, offset, values, old))
+                for earlier in self.occurrences[old]
+                if not (core and self._settle(core, occurrence, earlier, offset, values, old))
             ]
-            self.visits.append(_with(kept, visit))
-        window.array[window.pick] = len(self.visits) - len(olds) + inverse
+            self.occurrences.append(_with(kept, occurrence))
+        window.array[window.pick] = len(self.occurrences) - len(olds) + inverse
 
-    def _settle(self, core: Core, visit: Visit, earlier: Visit, offset: int, values: Array | None, cell: int) -> bool:
-        """Report a race with `earlier`, and say whether the new visit makes it needless to remember."""
-        site, before = visit.site, earlier.site
+    def _settle(
+        self, core: Accessor, occurrence: Occurrence, earlier: Occurrence, offset: int, values: Array | None, cell: int
+    ) -> bool:
+        """Report a race with `earlier`, and say whether the new occurrence makes it needless to remember."""
+        access, before = occurrence.access, earlier.access
         same_core, cached = earlier.core == core.index, before.pipe == S and before.kind == WRITE
-        ordered = core.order.follows(site.pipe, earlier.core, before.pipe, earlier.time)
+        ordered = core.follows(access.pipe, earlier.core, before.pipe, earlier.time)
         if ordered and (same_core or not cached):
             # A write cannot stand in for a read: a store of equal values would race with the read alone.
-            return not cached and site.is_like(before)
-        if site.kind != WRITE and site.is_like(before):
+            return not cached and access.is_like(before)
+        if access.kind != WRITE and access.is_like(before):
             return False
-        if same_core and core.launch.auto_sync and S in (site.pipe, before.pipe):
-            core.order.insert(before.pipe, site.pipe, earlier.time)
-            return False
-        offsets = site.footprint.offsets().reshape(-1) + offset
-        inside = np.flatnonzero((offsets >= 0) & (offsets < self.argument.size))
-        shared = inside[self.cells[offsets[inside] // self.grain] == cell]
-        if ordered and self._sees(core, site.pipe, earlier, offsets[shared[0]] // CACHE_LINE):
-            return site.is_like(before)
-        where = self.argument.describe(offsets[shared].min(), offsets[shared].max() + 1)
-        does, did = f"{_VERBS[site.kind]} {where}", f"{_VERBS[before.kind]} it for {before.line}"
         if same_core:
-            summary = f"{does} on {PIPES[site.pipe]} while {PIPES[before.pipe]} still {did}"
-            core.report("race", summary, missing_order(before.pipe, site.pipe), about=before.line)
+            describe = partial(self._describe_hazard, access, before, offset, cell)
+            core.resolve(Hazard(access.pipe, before.pipe, earlier.time, before.site, None, describe))
             return False
+        shared, offsets = self._shared_bytes(access, offset, cell)
+        if ordered and self._sees(core, access.pipe, earlier, offsets[0] // CACHE_LINE):
+            return access.is_like(before)
+        does = f"{_VERBS[access.kind]} {self.argument.describe(offsets.min(), offsets.max() + 1)}"
+        did = f"{_VERBS[before.kind]} it for {before.site}"
         summary = f"{does} while core {earlier.core} {did}"
-        cure = "Give each core its own range, or order the cores with sync_all()."
+        cure = "Give each core its own range, or order the cores with `sync_all()`."
         if ordered:
-            summary = f"{does}, but core {earlier.core} still has its store of {before.line} in its cache"
-            cure = "Call data_cache_clean_and_invalid after set_value, before the cores synchronise."
-        harmless = site.kind == before.kind == WRITE and (
-            values is None or np.array_equal(values.reshape(-1)[shared], self.argument.bytes[offsets[shared]])
+            summary = f"{does}, but core {earlier.core} still has its store of {before.site} in its cache"
+            cure = "Call `data_cache_clean_and_invalid` after `set_value`, before the cores synchronise."
+        harmless = access.kind == before.kind == WRITE and (
+            values is None or np.array_equal(values.reshape(-1)[shared], self.argument.bytes[offsets])
         )
         if harmless:
             summary += "; only compute=True can tell if the values differ" if values is None else ", with equal values"
-        core.report("core-race", summary, cure, about=before.line, severity="warning" if harmless else "error")
+        report("core-race", summary, cure, about=before.site.line, severity="warning" if harmless else "error")
         return False
+
+    def _shared_bytes(self, access: GmAccess, offset: int, cell: int) -> tuple[Array, Array]:
+        """The bytes of an access whose cells hold `cell`: their indices within the access, and their GM offsets."""
+        offsets = access.footprint.offsets().reshape(-1) + offset
+        inside = np.flatnonzero((offsets >= 0) & (offsets < self.argument.size))
+        shared = inside[self.cells[offsets[inside] // self.grain] == cell]
+        return shared, offsets[shared]
+
+    def _describe_hazard(self, access: GmAccess, before: GmAccess, offset: int, cell: int) -> str:
+        offsets = self._shared_bytes(access, offset, cell)[1]
+        return (
+            f"{_VERBS[access.kind]} {self.argument.describe(offsets.min(), offsets.max() + 1)} on {PIPES[access.pipe]} "
+            f"while {PIPES[before.pipe]} still {_VERBS[before.kind]} it for {before.site}"
+        )
 
     def _window(self, footprint: Footprint, offset: int) -> Window:
         """The cells of an access, after making them fine enough for it."""
@@ -214,46 +252,46 @@ class GmRaces:
             self.grain = grain
 
     def _drop_unused(self) -> None:
-        used = np.zeros(len(self.visits), bool)
+        used = np.zeros(len(self.occurrences), bool)
         used[0] = used[self.cells] = True
-        self.visits = [visits for visits, is_used in zip(self.visits, used, strict=True) if is_used]
+        self.occurrences = [occurrences for occurrences, is_used in zip(self.occurrences, used, strict=True) if is_used]
         self.cells = (np.cumsum(used, dtype=_CELL) - 1)[self.cells]
-        self.visit_limit = 2 * len(self.visits) + max(_VISIT_SLACK, len(self.cells) // 64)
+        self.occurrence_limit = 2 * len(self.occurrences) + max(_OCCURRENCE_SLACK, len(self.cells) // 64)
 
-    def check_cache_line(self, core: Core, site: Site, offset: int) -> None:
+    def check_cache_line(self, core: Accessor, access: GmAccess, offset: int) -> None:
         """A scalar store stays in the core's cache, which later writes back its whole line."""
         index = offset // CACHE_LINE
         stores = self.cache_lines[index]
         for earlier in stores.values():
             if earlier.core != core.index and not self._sees(core, S, earlier, index):
                 where = self.argument.describe(index * CACHE_LINE, min((index + 1) * CACHE_LINE, self.argument.size))
-                core.report(
+                report(
                     "core-race",
-                    f"stores into the 64-byte line {where}, as core {earlier.core} does for {earlier.site.line}; "
+                    f"stores into the 64-byte line {where}, as core {earlier.core} does for {earlier.access.site}; "
                     "one write-back undoes the other",
-                    "Give each core its own 64 bytes, or store with data_copy_pad.",
-                    about=earlier.site.line,
+                    "Give each core its own 64 bytes, or store with `data_copy_pad`.",
+                    about=earlier.access.site.line,
                 )
                 break
-        stores[core.index] = Visit(site, core.index, core.time)
+        stores[core.index] = Occurrence(access, core.index, core.time)
 
-    def write_back(self, core: Core, offset: int | None) -> None:
+    def write_back(self, core: Accessor, offset: int | None) -> None:
         """The core flushes the cache line at `offset`, or all of its lines."""
         if self.cache_lines:
             line = None if offset is None else offset // CACHE_LINE
             self.write_backs.setdefault((core.index, line), []).append(core.time)
 
-    def _sees(self, core: Core, pipe: int, store: Visit, line: int) -> bool:
+    def _sees(self, core: Accessor, pipe: int, store: Occurrence, line: int) -> bool:
         """Whether new work on `pipe` comes after a write-back of another core's scalar store."""
         for times in (self.write_backs.get((store.core, which), []) for which in (line, None)):
             first = bisect_left(times, store.time)
-            if first < len(times) and core.order.follows(pipe, store.core, S, times[first]):
+            if first < len(times) and core.follows(pipe, store.core, S, times[first]):
                 return True
         return False
 
 
 def _unrolled(loops: Sequence[Loop], offset: int, time: int) -> Iterator[tuple[int, int]]:
-    """The offset and time of each visit in nested loops, innermost first, given those of the last."""
+    """The offset and time of each occurrence in nested loops, innermost first, given those of the last."""
     if not loops:
         yield offset, time
         return
@@ -262,10 +300,10 @@ def _unrolled(loops: Sequence[Loop], offset: int, time: int) -> Iterator[tuple[i
         yield from _unrolled(inner, offset - back * stride, time - back * period)
 
 
-def _with(visits: list[Visit], new: Visit) -> tuple[Visit, ...]:
-    """Add a visit. Of those of one core, pipe and kind, only the latest matters."""
-    for index, old in enumerate(visits):
-        if old.core == new.core and old.site.pipe == new.site.pipe and old.site.is_like(new.site):
-            visits[index] = new if new.time > old.time else old
-            return tuple(visits)
-    return (*visits, new)
+def _with(occurrences: list[Occurrence], new: Occurrence) -> tuple[Occurrence, ...]:
+    """Add an occurrence. Of those of one core, pipe and kind, only the latest matters."""
+    for index, old in enumerate(occurrences):
+        if old.core == new.core and old.access.pipe == new.access.pipe and old.access.is_like(new.access):
+            occurrences[index] = new if new.time > old.time else old
+            return tuple(occurrences)
+    return (*occurrences, new)

@@ -1,24 +1,28 @@
 """Checks of an instruction's operands that need no history: alignment, bounds, types and field widths."""
 
 from tilemu.emulator.chips import Chip
-from tilemu.emulator.core import current_core, report
 from tilemu.emulator.dtypes import BFLOAT16, DType
-from tilemu.emulator.gm import Argument
 from tilemu.emulator.isa.types import types_on
+from tilemu.emulator.memory.gm import Argument
+from tilemu.emulator.memory.ub import Buffer, UnifiedBuffer, Use
 from tilemu.emulator.records import Instruction, Op, Operand
-from tilemu.emulator.ub import Buffer, Use
+from tilemu.emulator.reporting import report, running
 
 
-def check_operands(record: Instruction) -> bool:
+def check_operands(ub: UnifiedBuffer, record: Instruction) -> bool:
     """Report misplaced operands, and say whether the instruction can still be carried out."""
     reachable = True
     for verb, operands in (("writes", record.writes + record.scratch), ("reads", record.reads)):
         for operand in operands:
-            reachable &= check_operand(operand, verb)
+            buffer, address, footprint = operand.buffer, operand.address, operand.footprint
+            start = buffer.start
+            inside = 0 <= start <= address + footprint.lo and address + footprint.hi <= start + buffer.size <= ub.reach
+            if not inside or (address - operand.lead) % operand.align:
+                reachable &= check_operand(ub, operand, verb)
     return reachable
 
 
-def check_operand(operand: Operand, verb: str) -> bool:
+def check_operand(ub: UnifiedBuffer, operand: Operand, verb: str) -> bool:
     buffer, address, footprint = operand.buffer, operand.address, operand.footprint
     named = address - operand.lead
     if named % operand.align:
@@ -31,10 +35,10 @@ def check_operand(operand: Operand, verb: str) -> bool:
             + (f": a multiple of {step} {operand.dtype.name} elements." if operand.dtype.itemsize > 1 else "."),
             about=operand.role,
         )
-    return check_ub_bounds(buffer, address + footprint.lo, address + footprint.hi, f"{verb} {operand.role} at")
+    return check_ub_bounds(ub, buffer, address + footprint.lo, address + footprint.hi, f"{verb} {operand.role} at")
 
 
-def check_ub_bounds(buffer: Buffer, lo: int, hi: int, action: str) -> bool:
+def check_ub_bounds(ub: UnifiedBuffer, buffer: Buffer, lo: int, hi: int, action: str) -> bool:
     if lo < buffer.start or hi > buffer.end:
         report(
             "out-of-bounds",
@@ -42,7 +46,7 @@ def check_ub_bounds(buffer: Buffer, lo: int, hi: int, action: str) -> bool:
             "Check the offset, count, repeats and strides, or make the buffer larger.",
             about=action,
         )
-    return buffer.use is Use.REGISTER or 0 <= lo <= hi <= current_core().ub.reach
+    return buffer.use is Use.REGISTER or 0 <= lo <= hi <= ub.reach
 
 
 def check_capacity(new: Buffer, needed: int, capacity: int, where: str, buffers: list[Buffer]) -> None:
@@ -59,28 +63,28 @@ def report_gm_bounds(argument: Argument, lo: int, hi: int, verb: str) -> None:
     elements = argument.size // argument.dtype.itemsize
     cure = "Check the offset: it lies outside the argument."
     if 0 <= lo < argument.size:
-        cure = f"Copy the last {elements - lo // argument.dtype.itemsize} elements with data_copy_pad."
+        cure = f"Copy the last {elements - lo // argument.dtype.itemsize} elements with `data_copy_pad`."
     summary = f"{verb} {argument.describe(lo, hi)}, but {argument.name} has {elements} elements"
     report("out-of-bounds", summary, cure, about=argument)
 
 
 def check_types(op: Op, dst: DType, *sources: DType) -> bool:
     """Whether the chip has this op for these types. All sources must be of one type."""
-    chip = current_core().chip
+    chip = running.get().chip
     allowed = types_on(op.name, op.types, chip)
     src = sources[0] if sources else dst
-    if (dst, src) in allowed and all(source == src for source in sources):
+    if (dst, src) in allowed and sources.count(src) == len(sources):
         return True
     given = " and ".join(dict.fromkeys(source.name for source in sources or [dst]))
     result = "" if given == dst.name else f" to {dst.name}"
-    report("dtype", f"runs {op.name} on {given}{result}, which {chip.name} cannot", _type_cure(op, chip, src))
+    report("dtype", f"runs `{op.name}` on {given}{result}, which {chip.name} cannot", _type_cure(op, chip, src))
     return False
 
 
 def _type_cure(op: Op, chip: Chip, src: DType) -> str:
     names = sorted(s.name if d == s else f"{s.name} to {d.name}" for d, s in types_on(op.name, op.types, chip))
     advice = "Cast to float32 first, and back afterwards. " if src == BFLOAT16 and chip.bfloat16 else ""
-    return f"{advice}{op.name} takes {', '.join(names) or 'nothing on this chip'}."
+    return f"{advice}`{op.name}` takes {', '.join(names) or 'nothing on this chip'}."
 
 
 def field(name: str, value: int, bits: int) -> int:
@@ -98,6 +102,7 @@ def field(name: str, value: int, bits: int) -> int:
 
 def within(name: str, value: int, low: int, high: int) -> int:
     """The value, held to its documented range."""
-    if not low <= value <= high:
-        report("range", f"gives {name} = {value}", f"Keep it within {low} to {high}.", about=name)
+    if low <= value <= high:
+        return value
+    report("range", f"gives {name} = {value}", f"Keep it within {low} to {high}.", about=name)
     return min(max(value, low), high)

@@ -4,10 +4,10 @@ from itertools import combinations, product
 
 import numpy as np
 
-from tilemu.emulator.core import report
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.footprints import first_shared_byte
+from tilemu.emulator.memory.footprints import first_shared_byte
 from tilemu.emulator.records import Instruction, Operand, Overlap
+from tilemu.emulator.reporting import report
 
 _NEVER_WRITTEN = np.iinfo(np.int32).max
 _ACCUMULATORS = ("float16", "float32", "int32")
@@ -15,17 +15,15 @@ _ACCUMULATORS = ("float16", "float32", "int32")
 
 def check_overlap(record: Instruction) -> bool:
     """Report forbidden overlap, and say whether a repeat reads what an earlier one wrote."""
-    name, rule = record.op.name, record.op.overlap
-    for one, other in (
-        *combinations(record.writes, 2),
-        *product(record.scratch, record.writes + record.reads),
-    ):
-        if _meet(one, other) and not (rule is Overlap.FORWARD and one in record.scratch):
-            cure = f"Keep {other.role} clear of {one.role}, which {name} overwrites."
-            report("overlap", _describe(name, one, other), cure)
+    name, rule, writes = record.op.name, record.op.overlap, record.writes
+    if record.scratch or len(writes) > 1:
+        for one, other in (*combinations(writes, 2), *product(record.scratch, writes + record.reads)):
+            if _meet(one, other) and not (rule is Overlap.FORWARD and one in record.scratch):
+                cure = f"Keep {other.role} clear of {one.role}, which `{name}` overwrites."
+                report("overlap", _describe(name, one, other), cure)
     chained = False
-    for dst, src in product(record.writes, record.reads):
-        if not _meet(dst, src):
+    for dst, src in product(writes, record.reads):
+        if first_shared_byte(dst.footprint, dst.address, src.footprint, src.address) is None:
             continue
         identical = _identical(dst, src)
         if identical and (dst.footprint.dense or not dst.lanes):
@@ -50,7 +48,7 @@ def _meet(a: Operand, b: Operand) -> bool:
 
 def _describe(name: str, a: Operand, b: Operand) -> str:
     byte = first_shared_byte(a.footprint, a.address, b.footprint, b.address)
-    return f"runs {name} with {a.role} ({a.buffer.name}) overlapping {b.role} ({b.buffer.name}) at UB byte {byte}"
+    return f"runs `{name}` with {a.role} ({a.buffer.name}) overlapping {b.role} ({b.buffer.name}) at UB byte {byte}"
 
 
 def _identical(a: Operand, b: Operand) -> bool:

@@ -4,59 +4,104 @@ Nearly always, everything done to a buffer precedes its latest access, and that 
 comparison proves it. Otherwise the accesses that are not yet ordered are compared byte by byte.
 """
 
-from __future__ import annotations
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter, itemgetter
 
-from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from tilemu.emulator.checks.hazards import Hazard
+from tilemu.emulator.memory.byte_sets import ByteSet
+from tilemu.emulator.memory.footprints import Footprint, first_shared_byte
+from tilemu.emulator.memory.ub import Buffer, Use
+from tilemu.emulator.records import PIPES, S
+from tilemu.emulator.sites import Site
 
-from tilemu.emulator.checks.order import NO_PIPE, missing_order
-from tilemu.emulator.footprints import Footprint, first_shared_byte
-from tilemu.emulator.lines import Line
-from tilemu.emulator.records import PIPES, S, V
-from tilemu.emulator.ub import Buffer, Use
-
-if TYPE_CHECKING:
-    from tilemu.emulator.core import Core
-
-_LOG_SLACK = 1024
+NO_PIPE = 4  # an extra clock entry that never advances
+_LOG_SLACK = 32  # accesses that a log may gain before it is pruned
+_LONG_SCAN = 8  # unordered accesses from which it pays to sum them up
+_EARLIER_TIME = attrgetter("earlier_time")
 
 
-class Access(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Access:
+    """One object serves every issue of a decoded instruction."""
+
     buffer: Buffer
     address: int
     footprint: Footprint
     writes: bool
-    line: Line
+    site: Site
 
 
-class ReusedAccess(Access):
-    """The access of a decoded instruction: one object serves every issue, so identity is equality."""
-
-    __slots__ = ()
-    __hash__ = object.__hash__
+Log = dict[Access, int]  # the time of each, oldest first
 
 
-class History:
+class _Backlog:
+    """The bytes of a long run of unordered accesses. A new access that misses them all need not look at each."""
+
+    def __init__(self, reach: int) -> None:
+        self.read, self.written = ByteSet(0, reach), ByteSet(0, reach)
+        self.time = 0  # of the latest access in it
+
+    def catch_up(self, log: Log, ordered_until: int, now: int) -> None:
+        since = max(self.time, ordered_until)
+        for access, time in reversed(log.items()):
+            if time <= since:
+                break
+            if time < now:
+                (self.written if access.writes else self.read).add(access.footprint, access.address)
+        self.time = now - 1
+
+    def conflicts_with(self, access: Access) -> bool:
+        where = access.footprint, access.address
+        return self.written.meets(*where) or (access.writes and self.read.meets(*where))
+
+
+class _History:
     """The accesses to a buffer, and to all buffers that share bytes with it."""
 
-    __slots__ = ("limit", "logs", "pipe", "time")
+    __slots__ = ("backlogs", "limits", "logs", "pipe", "time")
 
     def __init__(self) -> None:
         self.pipe, self.time = S, 0  # the access that follows all others; NO_PIPE if there is none
-        self.logs: list[dict[Access, int]] = [{}, {}, {}, {}]  # for each pipe, oldest first
-        self.limit = _LOG_SLACK
+        self.logs: list[Log] = [{}, {}, {}, {}]  # for each pipe
+        self.limits = [_LOG_SLACK] * 4
+        self.backlogs: dict[tuple[int, int], _Backlog] = {}  # by the later pipe and the earlier
+
+    def prune(self, pipe: int) -> None:
+        """Drop the accesses whose bytes later ones of the same kind all cover."""
+        log = self.logs[pipe]
+        lo = min([access.address + access.footprint.lo for access in log])
+        hi = max([access.address + access.footprint.hi for access in log])
+        covered = ByteSet(lo, hi).add, ByteSet(lo, hi).add
+        for access in [old for old in reversed(log) if not covered[old.writes](old.footprint, old.address)]:
+            del log[access]
+        self.limits[pipe] = 2 * len(log) + _LOG_SLACK
+
+
+class _Histories(dict[Buffer, _History]):
+    def __missing__(self, buffer: Buffer) -> _History:
+        aliased = {history for other, history in self.items() if _share_bytes(buffer, other)}
+        history = aliased.pop() if len(aliased) == 1 else _History()
+        if aliased:
+            history.pipe = NO_PIPE
+            for pipe, log in enumerate(history.logs):
+                log.update(sorted((entry for old in aliased for entry in old.logs[pipe].items()), key=itemgetter(1)))
+            self.update({other: history for other, old in self.items() if old in aliased})
+        self[buffer] = history
+        return history
 
 
 class UbRaces:
-    def __init__(self, core: Core) -> None:
-        self.core = core
-        self.clocks = core.order.clocks
-        self.tracked: list[Buffer] = []
+    def __init__(self, clocks: list[list[int]], reach: int, on_hazard: Callable[[Hazard], None]) -> None:
+        """`clocks[p][q]` is the time up to which new work on pipe p follows pipe q."""
+        self._clocks, self._reach, self._on_hazard = clocks, reach, on_hazard
+        self._histories = _Histories()
 
     def check(self, accesses: tuple[Access, ...], pipe: int, time: int) -> None:
-        clock = self.clocks[pipe]
+        clock, histories = self._clocks[pipe], self._histories
         for access in accesses:
-            history = access[0].history or self._track(access[0])
+            history = histories[access.buffer]
             if clock[history.pipe] < history.time:
                 self._compare(accesses, pipe, time)
                 return
@@ -65,98 +110,60 @@ class UbRaces:
             log = history.logs[pipe]
             if access in log:
                 del log[access]
+            elif len(log) > history.limits[pipe]:
+                history.prune(pipe)
             log[access] = time
 
     def _compare(self, accesses: tuple[Access, ...], pipe: int, time: int) -> None:
-        clock = self.clocks[pipe]
-        conflicts = []
+        hazards = []
         for access in accesses:
-            for other_pipe, log in enumerate((access.buffer.history or self._track(access.buffer)).logs):
-                for other, other_time in reversed(log.items()):
-                    if other_time <= clock[other_pipe]:
-                        break
-                    if other_time < time and (access.writes or other.writes):
-                        byte = first_shared_byte(access.footprint, access.address, other.footprint, other.address)
-                        if byte is not None:
-                            conflicts.append((other_time, other_pipe, other, access, byte))
-                            break
+            history, clock = self._histories[access.buffer], self._clocks[pipe]
+            for earlier_pipe, log in enumerate(history.logs):
+                unordered = log and next(reversed(log.values())) > clock[earlier_pipe]
+                if unordered and (hazard := self._latest_hazard(history, access, pipe, earlier_pipe, time)):
+                    hazards.append(hazard)
         # Latest first: a flag that the compiler adds for it may order the earlier ones too.
-        for other_time, other_pipe, other, access, byte in sorted(conflicts, key=itemgetter(0), reverse=True):
-            if other_time <= clock[other_pipe]:
-                continue
-            if self._compiler_orders(access.buffer, frozenset((pipe, other_pipe))):
-                self.core.order.insert(other_pipe, pipe, other_time)
-            else:
-                self._report(access, pipe, other, other_pipe, byte)
+        for hazard in sorted(hazards, key=_EARLIER_TIME, reverse=True):
+            if hazard.earlier_time > self._clocks[pipe][hazard.earlier_pipe]:
+                self._on_hazard(hazard)
+        clock = self._clocks[pipe]
         for access in accesses:
-            history = access.buffer.history
+            history = self._histories[access.buffer]
             history.pipe, history.time = pipe, time
-            for other_pipe, log in enumerate(history.logs):
-                if log and _latest(log, time) > clock[other_pipe]:
+            for earlier_pipe, log in enumerate(history.logs):
+                if log and _latest(log, time) > clock[earlier_pipe]:
                     history.pipe = NO_PIPE
-            history.logs[pipe].pop(access, None)
-            history.logs[pipe][access] = time
+            log = history.logs[pipe]
+            if log.pop(access, None) is None and len(log) > history.limits[pipe]:
+                history.prune(pipe)
+            log[access] = time
 
-    def _compiler_orders(self, buffer: Buffer, pipes: frozenset[int]) -> bool:
-        launch = self.core.launch
-        if S in pipes and (launch.auto_sync or (launch.insert_sync and V in pipes)):
-            return True
-        if not launch.insert_sync:
-            return False
-        if buffer.use is Use.AUTO and V in pipes and S not in pipes:
-            buffer.pipes = buffer.pipes or pipes  # pyasc makes it an input or an output queue, never both
-        # The tensor's own queue also keeps one load or store from overtaking the one before.
-        return buffer.pipes is not None and pipes <= buffer.pipes
-
-    def _report(self, access: Access, pipe: int, other: Access, other_pipe: int, byte: int) -> None:
-        cure = missing_order(other_pipe, pipe)
-        if self.core.launch.insert_sync:
-            cure = (
-                "insert_sync removes hand-written flags, and orders a LocalTensorAuto only as an input or as an "
-                f"output. Use one for each, or set insert_sync=False. {cure}"
-            )
-        self.core.report(
-            "race",
-            f"{_verb(access)} {access.buffer.name} on {PIPES[pipe]} while {PIPES[other_pipe]} still "
-            f"{_verb(other)} it for {other.line} (from UB byte {byte})",
-            cure,
-            about=other.line,
-        )
-
-    def _track(self, buffer: Buffer) -> History:
-        aliased = {other.history for other in self.tracked if _share_bytes(buffer, other)}
-        history: History = aliased.pop() if len(aliased) == 1 else History()
-        if aliased:
-            history.pipe = NO_PIPE
-            for pipe, log in enumerate(history.logs):
-                log.update(sorted((entry for old in aliased for entry in old.logs[pipe].items()), key=itemgetter(1)))
-            for other in self.tracked:
-                if other.history in aliased:
-                    other.history = history
-        buffer.history = history
-        self.tracked.append(buffer)
-        return history
-
-    def prune(self, accesses: tuple[Access, ...], pipe: int) -> None:
-        """Before new access objects are logged, drop old ones whose bytes later ones all cover."""
-        for buffer, *_ in accesses:
-            history = buffer.history
-            if history is not None and len(log := history.logs[pipe]) > history.limit:
-                covered = [0, 0]
-                for access in reversed(list(log)):
-                    bits = access.footprint.bits << access.address + access.footprint.lo
-                    if not bits & ~covered[access.writes]:
-                        del log[access]
-                    covered[access.writes] |= bits
-                history.limit = 2 * len(log) + _LOG_SLACK
-
-    def forget(self) -> None:
-        """The next core to get this UB starts afresh."""
-        for buffer in self.tracked:
-            buffer.history = None
+    def _latest_hazard(
+        self, history: _History, access: Access, pipe: int, earlier_pipe: int, now: int
+    ) -> Hazard | None:
+        log, ordered_until = history.logs[earlier_pipe], self._clocks[pipe][earlier_pipe]
+        if backlog := history.backlogs.get((pipe, earlier_pipe)):
+            backlog.catch_up(log, ordered_until, now)
+            if not backlog.conflicts_with(access):
+                return None
+        scanned = 0
+        for earlier, time in reversed(log.items()):
+            if time <= ordered_until:
+                break
+            scanned += 1
+            if time < now and (access.writes or earlier.writes):
+                byte = first_shared_byte(access.footprint, access.address, earlier.footprint, earlier.address)
+                if byte is not None:
+                    describe = partial(_describe, access, pipe, earlier, earlier_pipe, byte)
+                    return Hazard(pipe, earlier_pipe, time, earlier.site, access.buffer, describe)
+        # An old backlog that led here holds accesses that have been ordered since.
+        history.backlogs.pop((pipe, earlier_pipe), None)
+        if scanned >= _LONG_SCAN:
+            history.backlogs[pipe, earlier_pipe] = _Backlog(self._reach)
+        return None
 
 
-def _latest(log: dict[Access, int], before: int) -> int:
+def _latest(log: Log, before: int) -> int:
     for time in reversed(log.values()):
         if time < before:
             return time
@@ -164,9 +171,13 @@ def _latest(log: dict[Access, int], before: int) -> int:
 
 
 def _share_bytes(a: Buffer, b: Buffer) -> bool:
-    # pyasc places all automatic tensors first, so the stack never really covers one declared later.
-    return a.start < b.end and b.start < a.end and {a.use, b.use} != {Use.AUTO, Use.STACK}
+    # The stack starts above a hoisted buffer, also where the kernel names that buffer after using the stack.
+    return a.start < b.end and b.start < a.end and {a.use, b.use} != {Use.HOISTED, Use.STACK}
 
 
-def _verb(access: Access) -> str:
-    return "writes" if access.writes else "reads"
+def _describe(access: Access, pipe: int, earlier: Access, earlier_pipe: int, byte: int) -> str:
+    does, did = ("writes" if each.writes else "reads" for each in (access, earlier))
+    return (
+        f"{does} {access.buffer.name} on {PIPES[pipe]} while {PIPES[earlier_pipe]} still {did} it "
+        f"for {earlier.site} (from UB byte {byte})"
+    )

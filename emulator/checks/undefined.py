@@ -1,89 +1,112 @@
 """Undefined data, followed bit by bit until it reaches GM, a scalar or an address."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.footprints import Window
-from tilemu.emulator.records import Operand
-from tilemu.emulator.ub import Buffer, UnifiedBuffer, Use
+from tilemu.emulator.memory.byte_sets import ONES, ZEROS
+from tilemu.emulator.memory.footprints import UNSIGNED, Window
+from tilemu.emulator.memory.ub import Buffer, UnifiedBuffer, Use
+from tilemu.emulator.records import Instruction, Operand
+from tilemu.emulator.reporting import report
 
-if TYPE_CHECKING:
-    from tilemu.emulator.core import Core
-    from tilemu.emulator.steps import Step
+Part = tuple[tuple[Operand, ...], tuple[Operand, ...]]  # the writes and the reads that happen together
 
 
-def track(core: Core, step: Step) -> None:
-    """Carry undefined bits from a step's sources to its results. Call it before the step computes."""
-    ub, record = core.ub, step.record
-    tainted = next((src for src, marks in step.src_marks if np.count_nonzero(marks.load())), None)
-    if tainted is None:
-        spoil_scratch(core, step)
-        for window in step.dst_marks:
+def track(ub: UnifiedBuffer, record: Instruction, parts: list[Part], has_data: bool, live: Iterable[Buffer]) -> bool:
+    """Carry undefined bits from an instruction's sources to its results. Call it before the instruction computes.
+
+    `live` are the buffers whose data the kernel still needs. Says whether the instruction left nothing undefined.
+    """
+    for source in record.reads:
+        if not is_defined(ub, source):
+            _spread(ub, record, parts, source, has_data, live)
+            return False
+    if record.scratch:
+        _spoil_scratch(ub, record, live)
+    for operand in record.writes:
+        footprint = operand.footprint
+        if footprint.dense:
+            ub.mark_memory[operand.address : operand.address + footprint.hi] = ZEROS[: footprint.hi]
+        elif not _holds_only(ub, operand, ZEROS):
+            window = marks_of(ub, operand)
             window.array[window.pick] = 0
-        if not record.scratch:
-            step.clean_at = ub.losses
-        return
-    address = first_undefined(ub, tainted)
-    origin = _origin(ub, address) or f"{record.line} read a part of {tainted.buffer.name} that was never written"
-    for part in step.parts:
-        marks = [window.load().copy() for window in part.src_marks]
+    return not record.scratch
+
+
+def is_defined(ub: UnifiedBuffer, operand: Operand) -> bool:
+    if _holds_only(ub, operand, ZEROS):
+        return True
+    return not operand.footprint.dense and not np.count_nonzero(marks_of(ub, operand).load())
+
+
+def _holds_only(ub: UnifiedBuffer, operand: Operand, marks: memoryview) -> bool:
+    """Whether all bytes from the operand's first to its last have such marks."""
+    footprint = operand.footprint
+    return ub.mark_bytes.startswith(marks[: footprint.hi - footprint.lo], operand.address + footprint.lo)
+
+
+def _spread(
+    ub: UnifiedBuffer, record: Instruction, parts: list[Part], source: Operand, has_data: bool, live: Iterable[Buffer]
+) -> None:
+    origin = _origin(ub, first_undefined(ub, source))
+    origin = origin or f"{record.site} read a part of {source.buffer.name} that was never written"
+    for writes, reads in parts:
+        marks = [marks_of(ub, operand).load().copy() for operand in reads]
         results: Any
         if record.op.taint is None:
             results = np.logical_or.reduce([mark.reshape(-1) != 0 for mark in marks])
         else:
-            values = [window.load() for window in part.src] if core.compute else None
+            values = [operand.window(ub).load() for operand in reads] if has_data else None
             results = record.op.taint(marks, values, *record.params)
-        spoil_scratch(core, step)
-        for window, result in zip(part.dst_marks, results if type(results) is tuple else (results,), strict=True):
-            mark(ub, window, result)
+        _spoil_scratch(ub, record, live)
+        for operand, result in zip(writes, results if type(results) is tuple else (results,), strict=True):
+            mark(ub, operand, result)
     for operand in record.writes:
         blame(ub, operand, origin)
 
 
-def spoil_scratch(core: Core, step: Step) -> None:
-    record = step.record
-    for operand, window in step.scratch_marks:
-        if np.count_nonzero(~window.load()):
+def _spoil_scratch(ub: UnifiedBuffer, record: Instruction, live: Iterable[Buffer]) -> None:
+    for operand in record.scratch:
+        if _holds_only(ub, operand, ONES):
+            continue
+        window = marks_of(ub, operand)
+        if operand.footprint.dense or np.count_nonzero(~window.load()):
             if operand.buffer.use is Use.LIBRARY:
-                _check_library_scratch(core, record.op.name)
-            mark(core.ub, window, np.array([True]))
-            blame(
-                core.ub,
-                operand,
-                f"{record.line} left it undefined, as the {operand.role} of {record.op.name}",
-            )
+                _check_library_scratch(ub, record.op.name, live)
+            window.array[window.pick] = (1 << 8 * operand.footprint.itemsize) - 1
+            ub.undefined_epoch += 1
+            blame(ub, operand, f"{record.site} left it undefined, as the {operand.role} of `{record.op.name}`")
 
 
-def _check_library_scratch(core: Core, name: str) -> None:
-    library = core.ub.library
-    for buffer in core.buffers:
-        held = core.ub.marks[max(buffer.start, library.start) : min(buffer.end, library.end)]
-        if not buffer.idle and (held != 0xFF).any():
-            core.report(
+def _check_library_scratch(ub: UnifiedBuffer, name: str, live: Iterable[Buffer]) -> None:
+    library = ub.library
+    for buffer in live:
+        if (ub.marks[max(buffer.start, library.start) : min(buffer.end, library.end)] != 0xFF).any():
+            report(
                 "overlap",
-                f"runs {name}, which uses the top 8 KiB of the UB (from byte {library.start}) as scratch, "
+                f"runs `{name}`, which uses the top 8 KiB of the UB (from byte {library.start}) as scratch, "
                 f"but {buffer.name} holds data there",
-                f"Keep buffers below byte {library.start} in a kernel that calls {name}.",
+                f"Keep buffers below byte {library.start} in a kernel that calls `{name}`.",
             )
 
 
 def marks_of(ub: UnifiedBuffer, operand: Operand) -> Window:
-    return operand.footprint.window(ub.marks, operand.address, np.dtype(f"u{operand.footprint.itemsize}"))
+    return operand.footprint.window(ub.marks, operand.address, UNSIGNED[operand.footprint.itemsize])
 
 
-def mark(ub: UnifiedBuffer, window: Window, undefined: Array) -> None:
+def mark(ub: UnifiedBuffer, operand: Operand, undefined: Array) -> None:
     """Store bit masks, or booleans that stand for whole elements."""
+    window = marks_of(ub, operand.in_write_order())
     if undefined.dtype == bool:
         undefined = -undefined.astype(window.array.dtype)
     before = window.load().copy()
     window.store(undefined)
     if (window.load() & ~before).any():
-        ub.losses += 1
+        ub.undefined_epoch += 1
 
 
 def blame(ub: UnifiedBuffer, operand: Operand, origin: str) -> None:
@@ -104,10 +127,10 @@ def first_undefined(ub: UnifiedBuffer, operand: Operand, among: Array | None = N
     )
 
 
-def report_undefined(core: Core, buffer: Buffer, address: int, action: str) -> None:
-    origin = _origin(core.ub, address) or "it was never written"
-    core.report(
+def report_undefined(ub: UnifiedBuffer, buffer: Buffer, address: int, action: str) -> None:
+    origin = _origin(ub, address) or "it was never written"
+    report(
         "uninitialized",
         f"{action} undefined data from byte {address - buffer.start} of {buffer.name}: {origin}",
-        "Write that data first (data_copy_pad can pad, duplicate can fill), or leave it out.",
+        "Write that data first (`data_copy_pad` can pad, `duplicate` can fill), or leave it out.",
     )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.lanes import Lanes
+from tilemu.emulator.memory.lanes import Lanes
 
 
 def bits_of(x: Array) -> Array:

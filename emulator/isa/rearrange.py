@@ -8,6 +8,7 @@ import numpy as np
 from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.isa.arithmetic import bits_of
+from tilemu.emulator.memory.footprints import UNSIGNED
 
 
 def moved_by(move: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,10 +34,12 @@ def broadcast_blocks(x: Array) -> Array:
     return x.repeat(BLOCK // x.itemsize)
 
 
-def paddings(bursts: Array, value: bytes | None, sizes: tuple[int, ...], itemsize: int) -> list[Array]:
-    """The bytes that pad each burst: a value, or else the burst's first element."""
-    element = bursts[..., :itemsize] if value is None else np.frombuffer(value, np.uint8)
-    return [np.tile(element, -(-size // itemsize))[..., :size] for size in sizes]
+def pad(bursts: Array, paddings: list[Array], value: bytes | None, itemsize: int) -> None:
+    """Fill the bytes beside each burst with a value, or else with the burst's first element."""
+    element = UNSIGNED[itemsize]
+    filler = bursts[..., :itemsize].view(element) if value is None else int.from_bytes(value, "little")
+    for padding in paddings:
+        padding.view(element)[...] = filler
 
 
 def _descending(scores: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.lanes import Lanes
+from tilemu.emulator.memory.lanes import Lanes, counted
 
 _Results = Array | tuple[Array, Array]
 
@@ -18,42 +18,56 @@ class Groups(NamedTuple):
     outputs: tuple[str, ...] = ("value",)  # of a maximum or minimum: "value", "index", or both
     in_sequence: bool = False  # whether repeats are summed one after another
 
+    @property
+    def are_all_live(self) -> bool:
+        """Whether every group has an active lane."""
+        lanes = self.lanes
+        return self.size in (0, lanes.width) or lanes.total == lanes.repeats * lanes.width
+
     def split(self, x: Array, fill: object) -> Array:
-        grid = self.lanes.grid(x, fill)
-        return grid.reshape(-1, self.size or grid.size)
+        return self.lanes.grid(x, fill).reshape(-1, self.size) if self.size else x.reshape(1, -1)
 
     def live(self) -> Array:
         return np.asarray(self.split(np.ones(self.lanes.total, bool), False).any(axis=1))
 
     def keep_live(self, results: Array) -> Array:
-        every_group_is_live = self.size in (0, self.lanes.width) or self.lanes.total == len(results) * self.size
-        return results if every_group_is_live else results[self.live()]
+        return results if self.are_all_live else results[self.live()]
 
 
-def _tree(rows: Array) -> Array:
-    while rows.shape[1] > 1:
-        if rows.shape[1] % 2:
-            rows = np.concatenate([rows, -np.zeros_like(rows[:, :1])], axis=1)
-        rows = rows[:, 0::2] + rows[:, 1::2]
-    return rows[:, 0]
+def _tree(x: Array, size: int) -> Array:
+    """The sum of each run of `size` elements, which is a power of two."""
+    x = x.reshape(-1)
+    for _ in range(size.bit_length() - 1):
+        x = x[0::2] + x[1::2]
+    return x
 
 
 def total(x: Array, groups: Groups) -> Array:
-    nothing = -np.zeros((), x.dtype)  # -0 leaves every sum as it is
+    lanes, nothing = groups.lanes, -0.0  # -0 leaves every sum as it is
+    sums = _tree(lanes.grid(x, nothing), groups.size or lanes.width)
     if groups.size:
-        return groups.keep_live(_tree(groups.split(x, nothing)))
-    repeats = _tree(groups.lanes.grid(x, nothing))
-    return np.add.accumulate(repeats, dtype=x.dtype)[-1:] if groups.in_sequence else _tree(repeats[None])
+        return groups.keep_live(sums)
+    if groups.in_sequence:
+        return np.add.accumulate(sums, dtype=x.dtype)[-1:]
+    size = 1 << (len(sums) - 1).bit_length()
+    return _tree(counted(len(sums), size).grid(sums, nothing), size)
 
 
 def extreme(x: Array, groups: Groups, largest: bool) -> _Results:
     """The first of equal values wins, and NaN beats all."""
-    limits = (-np.inf, np.inf) if x.dtype.kind == "f" else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
-    rows = groups.split(x, limits[not largest])
-    index = rows.argmax(axis=1) if largest else rows.argmin(axis=1)
-    value = rows[np.arange(len(rows)), index]
-    first_active = (groups.lanes.mask & -groups.lanes.mask).bit_length() - 1  # an idle lane must not win a tie
-    found = {"value": value, "index": np.maximum(index, first_active)}
+    lanes = groups.lanes
+    if groups.size:
+        limits = (-np.inf, np.inf) if x.dtype.kind == "f" else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+        rows = groups.split(x, limits[not largest])
+        index = rows.argmax(axis=1) if largest else rows.argmin(axis=1)
+        first_active = (lanes.mask & -lanes.mask).bit_length() - 1  # an idle lane must not win a tie
+        found = {"value": rows[np.arange(len(rows)), index], "index": np.maximum(index, first_active)}
+    else:
+        x = x.reshape(-1)
+        at = x.argmax() if largest else x.argmin()
+        found = {"value": x[at : at + 1]}
+        if "index" in groups.outputs:
+            found["index"] = lanes.positions()[at : at + 1]
     results = [groups.keep_live(found[output]) for output in groups.outputs]
     return results[0] if len(results) == 1 else (results[0], results[1])
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from tilemu.emulator.chips import BLOCK, REPEAT
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.lines import Line
+from tilemu.emulator.memory.ub import Buffer, Use
 from tilemu.emulator.records import Instruction, Operand, Work
-from tilemu.emulator.ub import Buffer, Use
+from tilemu.emulator.sites import Line
 
 GROUPS = 16
 BANK_BLOCKS = 2048  # each 64 KiB of the UB has its own bank in every group
@@ -60,9 +60,9 @@ def repeat_cycles(work: Work) -> float:
 
 def losses(record: Instruction, read_write: float) -> list[Loss]:
     """`read_write` is the cost of that conflict in each repeat."""
-    if len(record.work) != 1:  # the operands of a library sequence do not say what its steps read
+    work, *more = (*record.work,) or (None,)
+    if more or not work:  # the operands of a library sequence do not say what its steps read
         return []
-    (work,) = record.work
     reads, writes = (
         [operand for operand in side if operand.lanes and operand.buffer.use is not Use.REGISTER]
         for side in (record.reads, record.writes)

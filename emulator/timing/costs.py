@@ -51,18 +51,18 @@ def _vector_cost(record: Instruction, cycle: float, k: Constants) -> Cost:
     calls = sum(work.calls for work in record.work)
     cycles = sum(work.calls * (work.repeats * repeat_cycles(work) + work.op.latency) for work in record.work)
     cycles += sum(loss.cycles for loss in losses(record, k.read_write_conflict))
-    cycles += max(0, len(record.work) - 1) * k.vector_barrier  # the library's, between the steps of a sequence
+    cycles += max(0, len(list(record.work)) - 1) * k.vector_barrier  # the library's, between the steps of a sequence
     masks = calls * k.mask_setting * record.counted  # the profiler does not count these as vector time
     return Cost(RUN, V, (calls * k.issue + masks) * cycle, (cycles + masks) * cycle, cycles * cycle)
 
 
 def _copy_cost(record: Instruction, copy: Copy, cycle: float, k: Constants) -> Cost:
-    assert record.remote
-    size = record.remote.footprint.size + k.core_waste * copy.unused
+    assert record.gm
+    size = record.gm.footprint.size + k.core_waste * copy.unused
     if record.pipe == MTE2:
         latency = copy.missed * k.miss_ns + (1 - copy.missed) * k.hit_ns
         moving = size * (copy.missed / k.miss_gbps + (1 - copy.missed) / k.hit_gbps)
     else:
-        latency = k.store_ns if record.remote.cached else k.miss_ns
-        moving = size / k.store_gbps * (k.atomic if record.remote.atomic else 1)
+        latency = k.store_ns if record.gm.cached else k.miss_ns
+        moving = size / k.store_gbps * (k.atomic if record.gm.atomic else 1)
     return Cost(RUN, record.pipe, k.issue * cycle, max(moving, k.copy_gap * cycle), moving + latency)

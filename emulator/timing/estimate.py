@@ -6,20 +6,35 @@ import html
 import operator
 from collections import Counter
 from functools import cached_property
+from typing import Protocol
 
 from tilemu.emulator.chips import CHIPS, Chip
-from tilemu.emulator.lines import Line
+from tilemu.emulator.faults import Fault
 from tilemu.emulator.records import PIPES, Instruction
-from tilemu.emulator.run import TRACE_LIMIT, Run
+from tilemu.emulator.sites import Line
 from tilemu.emulator.timing.banks import BankConflict, losses
 from tilemu.emulator.timing.bottleneck import Bottleneck, find_bottleneck
 from tilemu.emulator.timing.constants import Constants
 from tilemu.emulator.timing.pipes import Log
 from tilemu.emulator.timing.simulation import Simulation
 from tilemu.emulator.timing.timeline import Painter, Timeline
+from tilemu.emulator.trace import TRACE_LIMIT, Trace
 
 _PROFILER_NAMES = {"V": "vec", "S": "scalar", "MTE2": "mte2", "MTE3": "mte3"}
 _CONFLICTS_SHOWN = 3
+
+
+class TracedRun(Protocol):
+    """What an estimate needs of a `Run`."""
+
+    kernel: str
+    chip: Chip
+    cores: int
+    steps: int
+    traces: list[Trace] | None
+
+    @property
+    def errors(self) -> list[Fault]: ...
 
 
 def check_conditions(chip: Chip, l2: str) -> None:
@@ -45,7 +60,7 @@ class Estimate:
     l2_hit_rate: float
     slowest_core: int
 
-    def __init__(self, run: Run, l2: str = "cold", constants: Constants | None = None) -> None:
+    def __init__(self, run: TracedRun, l2: str = "cold", constants: Constants | None = None) -> None:
         check_conditions(run.chip, l2)
         if run.traces is None:
             raise ValueError(
@@ -100,7 +115,7 @@ class Estimate:
             record = programs.records[code]
             if isinstance(record, Instruction):
                 for kind, buffers, cycles in losses(record, simulation.constants.read_write_conflict):
-                    key = record.line, record.op.name, kind
+                    key = record.site.line, record.op.name, kind
                     so_far = found.get(key) or BankConflict(*key, (), 0)
                     us = so_far.us + count * cycles * simulation.cycle / 1e3
                     found[key] = BankConflict(*key, tuple(dict.fromkeys(so_far.buffers + buffers)), us)

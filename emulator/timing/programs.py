@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilemu.emulator.records import Record
-from tilemu.emulator.run import Trace
+from tilemu.emulator.trace import Trace
 
 
 class Programs(NamedTuple):

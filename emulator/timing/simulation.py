@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from tilemu.emulator.chips import Chip
 from tilemu.emulator.records import MTE2, MTE3
-from tilemu.emulator.run import Trace
 from tilemu.emulator.timing.constants import Constants
 from tilemu.emulator.timing.contention import settle
 from tilemu.emulator.timing.costs import cost_of
@@ -13,6 +12,7 @@ from tilemu.emulator.timing.programs import find_programs
 from tilemu.emulator.timing.schedule import Turn, schedule
 from tilemu.emulator.timing.traffic import Traffic, find_traffic
 from tilemu.emulator.timing.transfers import list_transfers
+from tilemu.emulator.trace import Trace
 
 
 class Simulation:

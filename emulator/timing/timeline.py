@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tilemu.emulator.lines import Line
 from tilemu.emulator.records import PIPES, Flag, Instruction, Record, S
+from tilemu.emulator.sites import Line
 from tilemu.emulator.timing.costs import DRAIN, DRAIN_ALL, MEET, SCALAR, WAIT, Cost
 
 _INSTANT_US = 1e-7  # below this, a difference is rounding
@@ -121,10 +121,10 @@ class Painter:
         stalls = self.timeline.stalls
         for held in self._unexplained[S], self._unexplained[record.pipe]:
             for index in held:
-                stalls[index] = stalls[index]._replace(line=record.line)
+                stalls[index] = stalls[index]._replace(line=record.site.line)
             held.clear()
         if times := self._claim(record.pipe, start_ns, end_ns):
-            self.timeline.spans.append(Span(PIPES[record.pipe], record.op.name, record.line, *times))
+            self.timeline.spans.append(Span(PIPES[record.pipe], record.op.name, record.site.line, *times))
 
     def _stall(self, pipe: int, cause: str, start_ns: float, end_ns: float) -> None:
         if times := self._claim(pipe, start_ns, end_ns):

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.gm import MAX_ARGUMENT_BYTES, Argument
+from tilemu.emulator.memory.gm import MAX_ARGUMENT_BYTES, Argument
 from tilemu.emulator.records import MTE3, Instruction
-from tilemu.emulator.run import Trace
 from tilemu.emulator.timing.constants import UNIT
 from tilemu.emulator.timing.programs import Programs
+from tilemu.emulator.trace import Trace
 
 ARGUMENT_BITS = 40  # each argument has its own range of addresses, and starts on a unit
 
@@ -45,7 +45,7 @@ def list_transfers(traces: Sequence[Trace], programs: Programs, wave: int) -> Tr
     rows = {
         code: _describe(record, arguments)
         for code, record in enumerate(programs.records)
-        if isinstance(record, Instruction) and record.remote
+        if isinstance(record, Instruction) and record.gm
     }
     if not rows:
         return None
@@ -70,8 +70,8 @@ def round_up(values: Array, power_of_two: Array | int) -> Array:
 
 
 def _describe(record: Instruction, arguments: dict[Argument, int]) -> tuple[int, ...]:
-    assert record.remote
-    argument, footprint, _, cached, atomic = record.remote
+    assert record.gm
+    argument, footprint, _, cached, atomic = record.gm
     base = arguments.setdefault(argument, len(arguments) << ARGUMENT_BITS)
     burst, grid = footprint.size, UNIT  # bursts with no gap on either side are one
     if not (footprint.dense and (record.writes or record.reads)[0].footprint.dense):

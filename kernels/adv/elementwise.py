@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilemu.emulator.checks.operands import check_types, within
 from tilemu.emulator.chips import BLOCK
-from tilemu.emulator.core import current_core
+from tilemu.emulator.decoders.addressing import (
+    restore_mask,
+)
+from tilemu.emulator.dtypes import DType
 from tilemu.emulator.isa.types import pairs
-from tilemu.emulator.language.addressing import Scratch
-from tilemu.emulator.language.calls import Call, instruction
-from tilemu.emulator.language.datatypes import KnownTypes
-from tilemu.emulator.language.local_tensor import LocalTensor
-from tilemu.emulator.records import Instruction, Op, Overlap
+from tilemu.emulator.machine.core import current_core
+from tilemu.emulator.records import Instruction, Op
+from tilemu.emulator.runtime.calls import Call, instruction
+from tilemu.emulator.runtime.scratch import Scratch
+from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import functions, sequences
 from tilemu.kernels.adv.functions import FUNCTIONS, Function
-from tilemu.kernels.adv.operands import element_count, forbid_in_place, reset_mask
+from tilemu.kernels.adv.operands import element_count, forbid_in_place, in_order
 from tilemu.tiling import tmp_size
 from tilemu.tiling.elementwise import REUSES_SOURCE
 
@@ -36,80 +39,80 @@ class QuantConfig(NamedTuple):
 def _record(
     name: str,
     function: Function,
-    dst: LocalTensor,
-    sources: dict[str, LocalTensor],
+    dst: UbView,
+    sources: dict[str, UbView],
     count: int | None,
-    temp_buffer: LocalTensor | None,
+    temp_buffer: UbView | None,
     sizes: tuple[int, int] | None = None,
+    scalar_type: DType | None = None,
+    params: tuple[Any, ...] = (),
     **flags: bool,
 ) -> Instruction:
     """`sizes` replaces the least and the most scratch that `tmp_size` gives for these flags."""
-    reset_mask()
+    restore_mask()
     src = next(iter(sources.values()))
-    count, dtype = element_count(count, src), src.dtype.dtype
+    count, dtype = element_count(count, src), src.dtype
     op = Op(f"adv.{name}", function.value, pairs(function.types))
-    reads = tuple(tensor.operand(role, (count,)) for role, tensor in sources.items())
-    record = Instruction(op, (dst.operand("dst", (count,)),), reads)
-    if not (check_types(op, dst.dtype.dtype, *(operand.dtype for operand in reads)) and count):
-        return record
+    writes = (dst.operand("dst", (count,)),)
+    reads = tuple([view.operand(role, (count,)) for role, view in sources.items()])
+    if not (check_types(op, dst.dtype, *[operand.dtype for operand in reads]) and count):
+        return Instruction(op, writes, reads, params=params, scalar=scalar_type)
     if not function.allows_in_place:
         for operand in reads:
-            forbid_in_place(op.name, record.writes[0], operand, harmful=dtype.name in function.breaks_in_place)
+            forbid_in_place(op.name, writes[0], operand, harmful=dtype in function.breaks_in_place)
     scratch = Scratch(op.name, temp_buffer)
     least, most = sizes or tmp_size(name, count, dtype, current_core().chip, **flags)
     scratch.require(least)
-    record.scratch = (scratch.operand(most),)
     piece = count if scratch.size >= most else max(BLOCK, count * scratch.size // most // BLOCK * BLOCK)
     widens = dtype.itemsize == 2 and function.widens
     steps = "cast " * (len(sources) + 1) * widens + function.steps
-    record.work = sequences.in_pieces(steps, count, piece, 4 if widens else dtype.itemsize)
-    return record
+    work = sequences.Deferred(sequences.in_pieces, steps, count, piece, 4 if widens else dtype.itemsize)
+    return Instruction(op, writes, reads, scratch.operands(most), params, work, scalar=scalar_type)
 
 
 def _unary(
     name: str,
     function: Function,
-    dst: LocalTensor,
-    src: LocalTensor,
+    dst: UbView,
+    src: UbView,
     count: int | None,
-    temp_buffer: LocalTensor | None,
+    temp_buffer: UbView | None,
     reuse: bool,
 ) -> Iterator[Instruction]:
-    if reuse and name in ("sin", "cos") and src.dtype is KnownTypes.float16:
+    if reuse and name in ("sin", "cos") and src.dtype == np.float16:
         raise ValueError(f"adv.{name} can reuse only a float32 source; leave is_reuse_source out")
     record = _record(name, function, dst, {"src": src}, count, temp_buffer, reuse_source=reuse)
     yield record
-    if reuse and name in REUSES_SOURCE and src.dtype is KnownTypes.float32:
+    if reuse and name in REUSES_SOURCE and src.dtype == np.float32:
         yield Instruction(_SPOIL, reads=record.writes, scratch=record.reads)
 
 
 def _math(name: str) -> Call:
     def decode(
-        dst: LocalTensor,
-        src: LocalTensor,
+        dst: UbView,
+        src: UbView,
         count: int | None = None,
-        temp_buffer: LocalTensor | None = None,
+        temp_buffer: UbView | None = None,
         is_reuse_source: bool = False,
     ) -> Iterator[Instruction]:
         return _unary(name, FUNCTIONS[name], dst, src, count, temp_buffer, is_reuse_source)
 
-    decode.__doc__ = f"dst = {name}(src), for the first `count` elements or for all."
-    return instruction(decode, name=name)
+    return instruction(decode, name=name, doc=f"dst = {name}(src), for the first `count` elements or for all.")
 
 
-MATH = {name: _math(name) for name in FUNCTIONS}
+CALLS = tuple(map(_math, FUNCTIONS))
 
 
 @instruction
 def exp(
-    dst: LocalTensor,
-    src: LocalTensor,
+    dst: UbView,
+    src: UbView,
     count: int | None = None,
     taylor_expand_level: int = 0,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     is_reuse_source: bool = False,
 ) -> Iterator[Instruction]:
-    """Level 0 is the basic instruction and needs no scratch; any other sums that many Taylor terms."""
+    """dst = e ** src. Level 0 is the basic instruction and needs no scratch; any other sums that many Taylor terms."""
     if level := within("taylor_expand_level", taylor_expand_level, 0, 255):
         yield from _unary("exp", functions.exp_by_series(level), dst, src, count, temp_buffer, is_reuse_source)
     else:
@@ -117,33 +120,32 @@ def exp(
 
 
 def _power(
-    dst: LocalTensor,
-    src0: LocalTensor | float,
-    src1: LocalTensor | float,
+    dst: UbView,
+    src0: UbView | float,
+    src1: UbView | float,
     count: int | None = None,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     is_reuse_source: bool = False,
 ) -> Instruction:
     """dst = src0 ** src1. One of the two may be a number."""
-    tensors = {role: src for role, src in (("src0", src0), ("src1", src1)) if isinstance(src, LocalTensor)}
+    tensors = {role: src for role, src in (("src0", src0), ("src1", src1)) if isinstance(src, UbView)}
     if not tensors:
         raise TypeError("adv.power needs a tensor as its base, its exponent or both")
     function = functions.POWER
-    if not isinstance(src0, LocalTensor):
-        base = np.array(src0).astype(dst.dtype.dtype)
+    if not isinstance(src0, UbView):
+        base = np.array(src0).astype(dst.dtype)
         function = function._replace(value=lambda exponent: functions.POWER.value(base, exponent))
-    record = _record("power", function, dst, tensors, count, temp_buffer, scalar=len(tensors) == 1)
-    record.scalar = None if "src1" in tensors else dst.dtype.dtype
-    return record
+    exponent = None if "src1" in tensors else dst.dtype
+    return _record("power", function, dst, tensors, count, temp_buffer, scalar_type=exponent, scalar=len(tensors) == 1)
 
 
 @instruction
 def xor(
-    dst: LocalTensor,
-    src0: LocalTensor,
-    src1: LocalTensor,
+    dst: UbView,
+    src0: UbView,
+    src1: UbView,
     count: int | None = None,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     is_reuse_source: bool = False,
 ) -> Instruction:
     """dst = src0 ^ src1."""
@@ -151,43 +153,40 @@ def xor(
 
 
 def _axpy(
-    dst: LocalTensor,
-    src: LocalTensor,
+    dst: UbView,
+    src: UbView,
     scalar: float,
     count: int | None = None,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     is_reuse_source: bool = False,
 ) -> Instruction:
     """dst += scalar * src, in float32."""
-    record = _record("axpy", functions.AXPY, dst, {"src": src}, count, temp_buffer)
-    record.reads += record.writes
-    record.scalar = src.dtype.dtype
-    return record
+    record = _record("axpy", functions.AXPY, dst, {"src": src}, count, temp_buffer, scalar_type=src.dtype)
+    return replace(record, reads=record.reads + record.writes)
 
 
 @instruction
 def swiglu(
-    dst_tensor: LocalTensor,
-    src_tensor0: LocalTensor,
-    src_tensor1: LocalTensor,
+    dst_tensor: UbView,
+    src_tensor0: UbView,
+    src_tensor1: UbView,
     scalar_value: float = 1.0,
-    shared_tmp_buffer: LocalTensor | None = None,
+    shared_tmp_buffer: UbView | None = None,
     cal_count: int | None = None,
 ) -> Instruction:
     """dst = src0 * src1 * sigmoid(scalar_value * src1)."""
     sources = {"src0": src_tensor0, "src1": src_tensor1}
-    record = _record("swiglu", functions.SWIGLU, dst_tensor, sources, cal_count, shared_tmp_buffer)
-    record.params = (dst_tensor.dtype.dtype.type(scalar_value),)
-    return record
+    beta = dst_tensor.dtype.type(scalar_value)
+    return _record("swiglu", functions.SWIGLU, dst_tensor, sources, cal_count, shared_tmp_buffer, params=(beta,))
 
 
 def _quant(
-    dst: LocalTensor,
-    src: LocalTensor,
+    dst: UbView,
+    src: UbView,
     scale: float,
     offset: float,
     count: int | None = None,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     reuse_source: bool = False,
     config: QuantConfig | None = None,
 ) -> Instruction:
@@ -195,12 +194,9 @@ def _quant(
     sizes = None
     if config and config.calc_count and config.work_local_size:
         count, sizes = config.calc_count, (config.work_local_size, config.work_local_size)
-    record = _record("quant", functions.QUANT, dst, {"src": src}, count, temp_buffer, sizes)
-    record.scalar, record.params = src.dtype.dtype, (np.float16(np.float32(offset)),)
-    if dst.key.address == src.key.address:  # allowed: the narrower results land on what has been read
-        record.op = replace(record.op, overlap=Overlap.FORWARD)
-        record.writes[0].lanes = record.reads[0].lanes = BLOCK
-    return record
+    params = (np.float16(np.float32(offset)),)
+    record = _record("quant", functions.QUANT, dst, {"src": src}, count, temp_buffer, sizes, src.dtype, params)
+    return in_order(record, BLOCK) if dst.address == src.address else record
 
 
 power = instruction(_power, name="power", scalar="src1")

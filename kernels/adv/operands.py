@@ -1,21 +1,18 @@
 """What every high-level call does with its operands."""
 
+import math
+from dataclasses import replace
+
 from tilemu.emulator.checks.operands import within
-from tilemu.emulator.core import current_core, report
-from tilemu.emulator.language.addressing import MAX_COUNT
-from tilemu.emulator.language.local_tensor import LocalTensor
-from tilemu.emulator.modes import FULL_MASK
-from tilemu.emulator.records import Operand
+from tilemu.emulator.decoders.addressing import MAX_COUNT
+from tilemu.emulator.records import Instruction, Operand, Overlap
+from tilemu.emulator.reporting import report
+from tilemu.emulator.runtime.tensors import UbView
 
 
-def element_count(count: int | None, src: LocalTensor) -> int:
+def element_count(count: int | None, src: UbView) -> int:
     """Without a count, a call takes all of its source."""
-    return within("count", src.key.size // src.dtype.sizeof() if count is None else count, 0, MAX_COUNT)
-
-
-def reset_mask() -> None:
-    """The library sets its own masks, and leaves the register full and in normal mode."""
-    current_core().set_modes(mask=FULL_MASK, counter=None)
+    return within("count", src.count if count is None else count, 0, MAX_COUNT)
 
 
 def forbid_in_place(api: str, dst: Operand, src: Operand, *, harmful: bool) -> None:
@@ -28,7 +25,16 @@ def forbid_in_place(api: str, dst: Operand, src: Operand, *, harmful: bool) -> N
         )
         report(
             "overlap",
-            f"runs {api} with {dst.role} in place of {src.role} ({src.buffer.name}){effect}",
+            f"runs `{api}` with {dst.role} in place of {src.role} ({src.buffer.name}){effect}",
             f"Give {dst.role} its own bytes.",
             severity="error" if harmful else "warning",
         )
+
+
+def in_order(record: Instruction, lanes: int = 0) -> Instruction:
+    """Let narrower results land on what has been read. The call takes `lanes` elements at a time, or else a row."""
+    writes, reads = (
+        tuple(replace(operand, lanes=lanes or math.prod(operand.footprint.shape[1:])) for operand in side)
+        for side in (record.writes, record.reads)
+    )
+    return replace(record, op=replace(record.op, overlap=Overlap.FORWARD), writes=writes, reads=reads)

@@ -1,20 +1,21 @@
 """RmsNorm: each row over the root of its mean square, times gamma."""
 
-from typing import Any
-
 import numpy as np
 
 from tilemu.emulator.checks.operands import check_types
 from tilemu.emulator.chips import BLOCK
-from tilemu.emulator.core import report
+from tilemu.emulator.decoders.addressing import (
+    restore_mask,
+)
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.isa.types import pairs
-from tilemu.emulator.language.addressing import Scratch
-from tilemu.emulator.language.calls import instruction
-from tilemu.emulator.language.local_tensor import LocalTensor
 from tilemu.emulator.records import Instruction, Op
+from tilemu.emulator.reporting import report
+from tilemu.emulator.runtime.calls import instruction
+from tilemu.emulator.runtime.scratch import Scratch
+from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import sequences
-from tilemu.kernels.adv.operands import forbid_in_place, reset_mask
+from tilemu.kernels.adv.operands import forbid_in_place
 from tilemu.tiling import RmsNormTiling, TilingError, round_up
 from tilemu.tiling.rmsnorm import chunk_bytes
 
@@ -33,20 +34,22 @@ def _taint(marks: list[Array], values: object, ori_h: int, reciprocal: float) ->
 _OP = Op("adv.rmsnorm", _compute, pairs("f16 f32"), taint=_taint)
 
 
-def _decode(
-    dst: LocalTensor,
-    src: LocalTensor,
-    gamma: LocalTensor,
+def _rmsnorm(
+    dst: UbView,
+    src: UbView,
+    gamma: UbView,
     epsilon: float,
-    fields: list[Any],
-    temp_buffer: LocalTensor | None,
+    tiling: RmsNormTiling,
+    temp_buffer: UbView | None = None,
+    basic_block: bool = False,
 ) -> Instruction:
-    reset_mask()
-    tiling, itemsize = RmsNormTiling(*fields), src.dtype.sizeof()
+    """dst = src / sqrt(mean(src ** 2) + epsilon) * gamma, along the last axis of the tiling's shape."""
+    restore_mask()
+    itemsize = src.dtype.itemsize
     rows, h = _shape(tiling)
-    check_types(_OP, dst.dtype.dtype, src.dtype.dtype, gamma.dtype.dtype)
+    check_types(_OP, dst.dtype, src.dtype, gamma.dtype)
     if h * itemsize % BLOCK:
-        summary = f"runs {_OP.name} on rows of {h * itemsize} bytes, which is not a multiple of {BLOCK}"
+        summary = f"runs `{_OP.name}` on rows of {h * itemsize} bytes, which is not a multiple of {BLOCK}"
         report("misaligned", summary, f"Pad the rows to {round_up(h, BLOCK // itemsize)} elements.")
     out, weights = dst.operand("dst", (rows, h)), gamma.operand("gamma", (h,))
     forbid_in_place(_OP.name, out, weights, harmful=False)  # only with one row, whose last step reads gamma
@@ -56,11 +59,11 @@ def _decode(
         _OP,
         (out,),
         (src.operand("src", (rows, h)), weights),
-        (scratch.operand(needed),),
+        scratch.operands(needed),
         params=(tiling.original_h_length, tiling.reciprocal_of_h_length),
         work=sequences.rmsnorm(tiling.main_bs_length, h, itemsize == 2, tiling.loop_round)
         + sequences.rmsnorm(tiling.tail_bs_length, h, itemsize == 2, 1),
-        scalar=src.dtype.dtype,
+        scalar=src.dtype,
     )
 
 
@@ -81,20 +84,4 @@ def _shape(tiling: RmsNormTiling) -> tuple[int, int]:
     return rows, h
 
 
-_issue = instruction(_decode, name="rmsnorm", scalar="epsilon")
-
-
-def rmsnorm(
-    dst: LocalTensor,
-    src: LocalTensor,
-    gamma: LocalTensor,
-    epsilon: float,
-    tiling: RmsNormTiling,
-    temp_buffer: LocalTensor | None = None,
-    basic_block: bool = False,
-) -> None:
-    """dst = src / sqrt(mean(src ** 2) + epsilon) * gamma, along the last axis of the tiling's shape."""
-    if not isinstance(tiling, RmsNormTiling):
-        raise TypeError(f"adv.rmsnorm takes an RmsNormTiling, not {type(tiling).__name__}")
-    # A kernel may fill in the tiling field by field, so the call is looked up by the present values.
-    _issue(dst, src, gamma, epsilon, tuple(vars(tiling).values()), temp_buffer)
+rmsnorm = instruction(_rmsnorm, name="rmsnorm", scalar="epsilon")

@@ -4,7 +4,9 @@ They follow the library's routines for architecture 2201 in kind and number, wit
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
 
 from tilemu.emulator.chips import REPEAT
 from tilemu.emulator.isa.table import OPS
@@ -16,6 +18,20 @@ from tilemu.tiling.softmax_call import SoftmaxCall
 _PER_BLOCK = 8  # float32 elements
 _LONG_ROW = 192  # from here on the library takes one row a call, and below it one block of columns
 _GROUPED = _PER_BLOCK * LANES  # the first 512 of a longer row are reduced in groups of 8
+
+
+class Deferred:
+    """The work of `sequence(*args)`, which is only worked out if the launch is timed."""
+
+    def __init__(self, sequence: Callable[..., tuple[Work, ...]], *args: Any) -> None:
+        self._sequence, self._args = sequence, args
+
+    @cached_property
+    def _work(self) -> tuple[Work, ...]:
+        return self._sequence(*self._args)
+
+    def __iter__(self) -> Iterator[Work]:
+        return iter(self._work)
 
 
 def over(steps: str, elements: int, calls: int = 1, itemsize: int = WORD) -> Iterator[Work]:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from tilemu.emulator.core import current_core
-from tilemu.emulator.language.calls import instruction
-from tilemu.emulator.language.datatypes import KnownTypes
-from tilemu.emulator.language.local_tensor import LocalTensor
-from tilemu.emulator.language.params import ShapeInfo
+import numpy as np
+
+from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.records import Instruction
+from tilemu.emulator.runtime.calls import instruction
+from tilemu.emulator.runtime.params import ShapeInfo
+from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv.softmax_record import record
 from tilemu.tiling import SoftMaxTiling
 from tilemu.tiling.softmax_call import Api, SoftmaxCall
@@ -40,9 +41,9 @@ class SoftmaxConfig(NamedTuple):
 Shapes = SoftMaxShapeInfo | ShapeInfo | None
 
 
-def _call(api: Api, src: LocalTensor, stats: LocalTensor, shapes: Shapes, **options: Any) -> SoftmaxCall:
+def _call(api: Api, src: UbView, stats: UbView, shapes: Shapes, **options: Any) -> SoftmaxCall:
     if not isinstance(shapes, SoftMaxShapeInfo) or 0 in shapes[:2]:
-        info = shapes if isinstance(shapes, ShapeInfo) else src.get_shape_info()
+        info = shapes if isinstance(shapes, ShapeInfo) else src.shape_info or ShapeInfo()
         if not (info.dims and info.original_dims):
             raise ValueError(
                 f"adv.{api} does not know the shape of src, and the tiling does not stand in for it; "
@@ -51,19 +52,19 @@ def _call(api: Api, src: LocalTensor, stats: LocalTensor, shapes: Shapes, **opti
         (*rows, k), (*ori_rows, ori_k) = info.dims, info.original_dims
         shapes = SoftMaxShapeInfo(math.prod(rows), k, math.prod(ori_rows), ori_k)
     sizes = dict(zip(("m", "k", "ori_m", "ori_k"), map(int, shapes), strict=True))
-    types = {"dtype": src.dtype.dtype, "stat_dtype": stats.dtype.dtype}
+    types = {"dtype": src.dtype, "stat_dtype": stats.dtype}
     fields: dict[str, Any] = sizes | types | options
     return SoftmaxCall(api=api, chip=current_core().chip, **fields)
 
 
 @instruction
 def softmax(
-    dst: LocalTensor,
-    sum: LocalTensor | None,
-    max: LocalTensor | None,
-    src: LocalTensor,
+    dst: UbView,
+    sum: UbView | None,
+    max: UbView | None,
+    src: UbView,
     tiling: SoftMaxTiling,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     reuse_source: bool = False,
     basic_block: bool = False,
     data_format_nz: bool = False,
@@ -77,18 +78,18 @@ def softmax(
     if sum or max or data_format_nz:
         raise ValueError("adv.softmax takes both sum and max, or in ND neither")
     if not (call.trusts_tiling and tiling.reduce_k == 16):  # the statistics stay in scratch
-        call = replace(call, stat_dtype=KnownTypes.float32.dtype)
+        call = replace(call, stat_dtype=np.dtype(np.float32))
     return record(call, {"dst": dst}, {"src": src}, temp_buffer)
 
 
 @instruction
 def log_softmax(
-    dst: LocalTensor,
-    sum: LocalTensor,
-    max: LocalTensor,
-    src: LocalTensor,
+    dst: UbView,
+    sum: UbView,
+    max: UbView,
+    src: UbView,
     tiling: SoftMaxTiling,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     reuse_source: bool = False,
     data_format_nz: bool = False,
     shape_info: Shapes = None,
@@ -100,12 +101,12 @@ def log_softmax(
 
 @instruction
 def simple_softmax(
-    dst: LocalTensor,
-    sum: LocalTensor,
-    max: LocalTensor,
-    src: LocalTensor,
+    dst: UbView,
+    sum: UbView,
+    max: UbView,
+    src: UbView,
     tiling: SoftMaxTiling,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     reuse_source: bool = False,
     basic_block: bool = False,
     data_format_nz: bool = False,
@@ -119,17 +120,17 @@ def simple_softmax(
 
 @instruction
 def softmax_flash_v2(
-    dst_tensor: LocalTensor,
-    exp_sum_tensor: LocalTensor,
-    max_tensor: LocalTensor,
-    src_tensor: LocalTensor,
-    exp_max_tensor: LocalTensor | None,
-    in_exp_sum_tensor: LocalTensor | None,
-    in_max_tensor: LocalTensor | None,
+    dst_tensor: UbView,
+    exp_sum_tensor: UbView,
+    max_tensor: UbView,
+    src_tensor: UbView,
+    exp_max_tensor: UbView | None,
+    in_exp_sum_tensor: UbView | None,
+    in_max_tensor: UbView | None,
     tiling: SoftMaxTiling,
     softmax_shape_info: Shapes = None,
-    shared_tmp_buffer: LocalTensor | None = None,
-    out_reduce_max: LocalTensor | None = None,
+    shared_tmp_buffer: UbView | None = None,
+    out_reduce_max: UbView | None = None,
     is_update: bool = False,
     is_reuse_source: bool = False,
     is_basic_block: bool = False,
@@ -166,11 +167,11 @@ def softmax_flash_v2(
 
 @instruction
 def softmax_grad(
-    dst: LocalTensor,
-    grad: LocalTensor,
-    src: LocalTensor,
+    dst: UbView,
+    grad: UbView,
+    src: UbView,
     tiling: SoftMaxTiling,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     is_front: bool = False,
     reuse_source: bool = False,
     data_format_nz: bool = False,
@@ -183,11 +184,11 @@ def softmax_grad(
 
 @instruction
 def softmax_grad_front(
-    dst: LocalTensor,
-    grad: LocalTensor,
-    src: LocalTensor,
+    dst: UbView,
+    grad: UbView,
+    src: UbView,
     tiling: SoftMaxTiling,
-    temp_buffer: LocalTensor | None = None,
+    temp_buffer: UbView | None = None,
     basic_block: bool = False,
     data_format_nz: bool = False,
     shape_info: Shapes = None,

@@ -4,27 +4,30 @@ from itertools import combinations, product
 
 from tilemu.emulator.checks.operands import check_types
 from tilemu.emulator.chips import BLOCK
-from tilemu.emulator.core import report
-from tilemu.emulator.footprints import first_shared_byte
+from tilemu.emulator.decoders.addressing import (
+    restore_mask,
+)
 from tilemu.emulator.isa.types import pairs
-from tilemu.emulator.language.addressing import Scratch
-from tilemu.emulator.language.local_tensor import LocalTensor
-from tilemu.emulator.records import Instruction, Op, Operand, Overlap
+from tilemu.emulator.memory.footprints import first_shared_byte
+from tilemu.emulator.records import Instruction, Op, Operand
+from tilemu.emulator.reporting import report
+from tilemu.emulator.runtime.scratch import Scratch
+from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import sequences
-from tilemu.kernels.adv.operands import forbid_in_place, reset_mask
+from tilemu.kernels.adv.operands import forbid_in_place, in_order
 from tilemu.kernels.adv.softmax_rows import Rows
 from tilemu.tiling import FRACTAL, SoftMaxTiling, round_up, softmax_defects
 from tilemu.tiling.softmax_call import SoftmaxCall
 
-Tensors = dict[str, LocalTensor]  # by role
+Tensors = dict[str, UbView]  # by role
 
 _FLOATS = pairs("f16 f32")
 _IN_SRC_TYPE = ("dst", "src", "grad", "exp_max")
 _MAY_BE_IN_PLACE = {("dst", "src"), ("dst", "grad"), ("sum", "in_sum"), ("max", "in_max")}
 
 
-def record(call: SoftmaxCall, outputs: Tensors, inputs: Tensors, temp_buffer: LocalTensor | None) -> Instruction:
-    reset_mask()
+def record(call: SoftmaxCall, outputs: Tensors, inputs: Tensors, temp_buffer: UbView | None) -> Instruction:
+    restore_mask()
     call.check_shape()
     scratch = Scratch(call.name, temp_buffer)
     tiling = None
@@ -41,47 +44,40 @@ def record(call: SoftmaxCall, outputs: Tensors, inputs: Tensors, temp_buffer: Lo
         allowed = (dst.role, src.role) in _MAY_BE_IN_PLACE
         if not allowed or call.api == "log_softmax":
             forbid_in_place(call.name, dst, src, harmful=not allowed)
-    overlap = Overlap.LANES
-    if call.front and writes[0].address in (reads[0].address, reads[1].address):
-        overlap = Overlap.FORWARD  # a row's sum lands on rows that have been read
-        for operand in writes + reads:
-            operand.lanes = operand.footprint.size // operand.footprint.shape[0]
-    rows = Rows(call, covered, tuple((out.dtype, out.footprint.shape) for out in writes), len(reads))
-    result = Instruction(
-        Op(call.name, rows.compute, taint=rows.taint, overlap=overlap),
-        writes,
-        reads + writes if rows.keeps_padding else reads,
-    )
+    rows = Rows(call, covered, tuple([(out.dtype, out.footprint.shape) for out in writes]), len(reads))
+    used, work = 0, sequences.Deferred(sequences.softmax, call, tiling) if tiling else ()
     if tiling:
-        chunks = call.chip.softmax_in_chunks
-        result.scratch = (scratch.operand(tiling.split_m * call.row_scratch() if chunks else call.least_scratch()),)
-        result.work = sequences.softmax(call, tiling)
-    return result
+        used = tiling.split_m * call.row_scratch() if call.chip.softmax_in_chunks else call.least_scratch()
+    op, kept = Op(call.name, rows.compute, taint=rows.taint), writes if rows.keeps_padding else ()
+    result = Instruction(op, writes, reads + kept, scratch.operands(used), work=work)
+    return in_order(result) if call.front and writes[0].address in (reads[0].address, reads[1].address) else result
 
 
 def _check_types(call: SoftmaxCall, tensors: Tensors) -> bool:
-    like_src = (tensor.dtype.dtype for role, tensor in tensors.items() if role in _IN_SRC_TYPE)
+    like_src = (tensor.dtype for role, tensor in tensors.items() if role in _IN_SRC_TYPE)
     if not check_types(Op(call.name, Rows.compute, _FLOATS), *like_src):
         return False
     statistics = sorted({tensor.dtype.name for role, tensor in tensors.items() if role not in _IN_SRC_TYPE})
     allowed = sorted({call.dtype.name} | (set() if call.api == "log_softmax" else {"float32"}))
     if statistics and (len(statistics) > 1 or statistics[0] not in allowed):
-        summary = f"runs {call.name} on {call.dtype.name} with {' and '.join(statistics)} sum and max"
+        summary = f"runs `{call.name}` on {call.dtype.name} with {' and '.join(statistics)} sum and max"
         report("dtype", summary, f"Make them all {', or all '.join(allowed)}.")
         return False
     return True
 
 
-def _check_rows(call: SoftmaxCall, src: LocalTensor) -> bool:
+def _check_rows(call: SoftmaxCall, src: UbView) -> bool:
     itemsize = call.dtype.itemsize
     lengths = [(call.k, FRACTAL if call.nz else BLOCK // itemsize)]
-    if call.api == "log_softmax" and src.shape:  # it asserts this whatever the shape argument says
-        lengths.append((src.shape[-1], BLOCK // itemsize))
+    if (
+        call.api == "log_softmax" and src.shape_info and src.shape_info.dims
+    ):  # it asserts this whatever the shape argument says
+        lengths.append((src.shape_info.dims[-1], BLOCK // itemsize))
     for k, grid in lengths:
         if k % grid:
             report(
                 "misaligned",
-                f"runs {call.name} on rows of {k} {call.dtype.name} ({k * itemsize} bytes), which is not a "
+                f"runs `{call.name}` on rows of {k} {call.dtype.name} ({k * itemsize} bytes), which is not a "
                 f"multiple of {grid * itemsize} bytes",
                 f"Pad the rows to {round_up(k, grid)} elements, and give {k} as the original length.",
             )
@@ -95,7 +91,7 @@ def _tiling(call: SoftmaxCall, scratch: Scratch) -> SoftMaxTiling | None:
         return None
     tiling = call.walked_tiling(scratch.size)
     for defect, cure in softmax_defects.find(call, tiling, scratch.size):
-        summary = f"runs {call.name}, but on {call.chip.name} the real library {defect}"
+        summary = f"runs `{call.name}`, but on {call.chip.name} the real library {defect}"
         report("vendor-defect", summary, cure, about=cure)
     return tiling
 
@@ -104,9 +100,9 @@ def _operands(call: SoftmaxCall, tensors: Tensors, rows: int) -> tuple[Operand, 
     return tuple(_operand(call, role, tensor, rows) for role, tensor in tensors.items())
 
 
-def _operand(call: SoftmaxCall, role: str, tensor: LocalTensor, rows: int) -> Operand:
+def _operand(call: SoftmaxCall, role: str, tensor: UbView, rows: int) -> Operand:
     """The elements in row order, whatever the layout."""
-    itemsize = tensor.dtype.sizeof()
+    itemsize = tensor.dtype.itemsize
     if role not in ("src", "grad") and (role != "dst" or call.front):
         return tensor.operand(role, (rows, 1 if call.narrow else BLOCK // itemsize))
     if not call.nz or call.k % FRACTAL:

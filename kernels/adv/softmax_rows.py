@@ -10,15 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilemu.emulator.core import report
 from tilemu.emulator.dtypes import Array, DType
 from tilemu.emulator.isa.convert import cast
+from tilemu.emulator.reporting import report
 from tilemu.kernels import tile_functions
 from tilemu.tiling import softmax_defects
 from tilemu.tiling.softmax_call import SoftmaxCall
 
 _LOG10_E = np.float32(1 / np.log(10))
-_HALF_ROUNDING = {2201: "ROUND"}  # ties go away from zero; on the other architectures, to even
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Rows:
     def compute(self, *sources: Array) -> tuple[Array, ...]:
         matrices = [source.reshape(len(source), -1) for source in sources]
         wide = _results(self.call, *(np.asarray(matrix, np.float32) for matrix in matrices[: self.inputs]))
-        mode = _HALF_ROUNDING.get(self.call.chip.arch, "RINT")
+        mode = self.call.chip.softmax_rounding
         stored = [
             result if dtype == result.dtype else cast(result, dtype, mode)
             for result, (dtype, _) in zip(wide, self.outputs, strict=False)
@@ -124,4 +123,4 @@ def _grad(call: SoftmaxCall, y: Array, grad: Array) -> Array:
 def _check_grad_padding(call: SoftmaxCall, products: Array) -> None:
     for defect, cure in softmax_defects.in_padding(call):
         if products[: call.ori_m, call.ori_k :].any():
-            report("vendor-defect", f"runs {call.name}, but the real library {defect}", cure)
+            report("vendor-defect", f"runs `{call.name}`, but the real library {defect}", cure)

@@ -74,9 +74,9 @@ def whole(array):
 def undefined_elements(tensor, shape):
     """Which elements of a tensor the checker holds to be undefined; for use inside `call`."""
     from tilemu.emulator.checks.undefined import marks_of
-    from tilemu.emulator.core import current_core
+    from tilemu.emulator.machine.core import current_core
 
-    return marks_of(current_core().ub, tensor.operand("", shape)).load() != 0
+    return marks_of(current_core().ub, tensor.view.operand("", shape)).load() != 0
 
 
 def random(shape, dtype, scale=3.0, seed=0):

@@ -10,7 +10,7 @@ from adv.harness import assert_close, clean, fresh, launch, random, undefined_el
 from tilemu import asc, tiling
 from tilemu.asc import adv
 from tilemu.emulator.records import Instruction
-from tilemu.kernels.adv.elementwise import MATH
+from tilemu.kernels.adv.functions import FUNCTIONS
 
 HALF, FLOAT = np.float16, np.float32
 floats = pytest.mark.parametrize("dtype", [HALF, FLOAT])
@@ -27,7 +27,7 @@ DOMAINS |= dict.fromkeys(["log", "log2", "log10"], (1e-3, 900))
 
 
 @floats
-@pytest.mark.parametrize("name", [*MATH, "exp"])
+@pytest.mark.parametrize("name", [*FUNCTIONS, "exp"])
 def test_values_with_the_least_scratch(name, dtype):
     x = np.random.default_rng(1).uniform(*DOMAINS.get(name, (-6, 6)), 40).astype(dtype)
     oracle, (least, _) = ORACLES.get(name) or getattr(mpmath, name), tiling.tmp_size(name, 40, dtype)

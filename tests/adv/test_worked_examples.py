@@ -5,9 +5,9 @@ import json
 import numpy as np
 from adv.harness import clean, fresh
 
-from tilemu import tiling
+from tilemu import asc, tiling
 from tilemu.asc import adv
-from tilemu.kernels.adv.elementwise import MATH
+from tilemu.kernels.adv.functions import FUNCTIONS
 
 OWN = adv.SoftmaxTiling()
 
@@ -25,7 +25,7 @@ def power(t, p):
 
 
 CALLS = {
-    **{name: lambda t, p, api=api: api(t.dst, t.src, p["count"]) for name, api in MATH.items()},
+    **{name: lambda t, p, name=name: getattr(asc.adv, name)(t.dst, t.src, p["count"]) for name in FUNCTIONS},
     **{name: with_statistics(getattr(adv, name)) for name in ("softmax", "log_softmax", "simple_softmax")},
     "adv_axpy": lambda t, p: adv.axpy(t.dst, t.src, p["scalar"], p["count"]),
     "adv_exp": lambda t, p: adv.exp(t.dst, t.src, p["count"], p["taylor_expand_level"]),

@@ -12,8 +12,8 @@ from harness import barrier, launch, local, on_gm, sync, verdict
 
 import tilemu
 from tilemu import asc
-from tilemu.emulator import launch as launch_module
 from tilemu.emulator.chips import find_chip
+from tilemu.emulator.machine import core as core_module
 
 
 @asc.jit
@@ -222,7 +222,7 @@ def test_mixed_kernels_have_two_vector_cores_a_block():
 
 
 def test_checker_state_does_not_grow_with_the_loop_count(monkeypatch):
-    monkeypatch.setattr(launch_module, "TRACE_LIMIT", 100)
+    monkeypatch.setattr(core_module, "TRACE_LIMIT", 100)
 
     def peak(turns):
         def body(x, y):

@@ -2,6 +2,7 @@ import io
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -140,8 +141,7 @@ def test_users_text_stays_text():
 
     def launch(**point):
         run = double(8192)
-        run.kernel = run.buffers[0].label = name
-        run.buffers[0].line = None
+        run.kernel, run.buffers[0] = name, replace(run.buffers[0], variable=name)
         return run
 
     launch.__name__ = name

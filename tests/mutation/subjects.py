@@ -11,12 +11,11 @@ import numpy as np
 from mutation import edits, trial
 
 from tilemu import tiling
-from tilemu.kernels import generic
 from tilemu.kernels.plan import plan
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OWN = Path(__file__).with_name("kernels.py")
-BUILT_IN = Path(generic.__file__)
+BUILT_IN = Path(__file__).with_name("operator_kernel.py")
 
 
 @cache
@@ -46,7 +45,7 @@ class Case:
 
     def run(self, side, code):
         """`side` is `trial.judge` or `trial.check`."""
-        return side(code, self.drive, self.auto_sync, generic.__name__ if self.path == BUILT_IN else "subject")
+        return side(code, self.drive, self.auto_sync)
 
     @cached_property
     def original(self):

@@ -47,7 +47,8 @@ def test_random_programs(monkeypatch):
             if seed % 2:  # take the paths that otherwise need thousands of accesses
                 patch.setattr(ub_races, "_LOG_SLACK", 0)
                 patch.setattr(gm_races, "_NOTE_LIMIT", 2)
-                patch.setattr(gm_races, "_VISIT_SLACK", 0)
+                patch.setattr(gm_races, "_OCCURRENCE_SLACK", 0)
+                patch.setattr(ub_races, "_LONG_SCAN", 1)
             try:
                 verdicts.update(compare(program) or ["harmless"])
             except Exception as error:

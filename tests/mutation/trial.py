@@ -12,8 +12,11 @@ from mutation.oracle.schedules import depends_on_schedule
 
 import tilemu
 from tilemu import asc
+from tilemu.frontends.pyasc.functions import as_function
+from tilemu.kernels import generic
 
 SCHEDULES = 4
+compute = as_function(generic.compute)
 
 
 def compiled(tree):
@@ -23,13 +26,13 @@ def compiled(tree):
     return compile(ast.fix_missing_locations(ast.Module(body, [])), FILENAME, "exec")
 
 
-def load(code, module_name, language):
+def load(code, language):
     """The language replaces `asc`, and each of its names that the module imported directly."""
 
     def swap(scope):
         return {name: value for name, value in vars(language).items() if name in scope} | {"asc": language}
 
-    scope = {"__name__": module_name, "swap": swap}
+    scope = {"__name__": "subject", "swap": swap}
     exec(code, scope)
     return SimpleNamespace(**scope)
 
@@ -58,17 +61,17 @@ class Report:
         return {fault.kind for fault in self.faults if fault.severity == severity} - {"portability"}
 
 
-def judge(code, drive, auto_sync, module_name="subject"):
+def judge(code, drive, auto_sync):
     """`drive(module)` launches one kernel and returns its output."""
     machines = []
-    output = drive(load(code, module_name, oracle_language(auto_sync, machines)))
+    output = drive(load(code, oracle_language(auto_sync, machines)))
     (machine,) = machines
     return Judgement(machine, machine.finished and depends_on_schedule(machine, SCHEDULES), output)
 
 
-def check(code, drive, auto_sync, module_name="subject"):
+def check(code, drive, auto_sync):
     names = {name: value for name, value in vars(asc).items() if name in asc.__all__}
-    module = load(code, module_name, SimpleNamespace(**names | {"jit": partial(asc.jit, auto_sync=auto_sync)}))
+    module = load(code, SimpleNamespace(**names | {"jit": partial(asc.jit, auto_sync=auto_sync)}))
     with tilemu.capture(on_fault="collect") as runs:
         output = drive(module)
     (run,) = runs

@@ -1,5 +1,6 @@
 import pickle
 from collections import Counter
+from types import SimpleNamespace
 
 import jax.numpy as jnp
 import numpy as np
@@ -42,10 +43,10 @@ def plans(draw):
 def stores_per_byte(run, size):
     counts = np.zeros(size, int)
     for records, offsets in run.traces:
-        copies = [record for record in records if isinstance(record, Instruction) and record.remote]
+        copies = [record for record in records if isinstance(record, Instruction) and record.gm]
         for record, offset in zip(copies, offsets, strict=True):
             if record.pipe == MTE3:
-                counts[record.remote.footprint.offsets() + offset] += 1
+                counts[record.gm.footprint.offsets() + offset] += 1
     return counts
 
 
@@ -141,7 +142,7 @@ def test_no_result_is_made_up_without_compute():
 
 def test_the_pre_check_takes_a_few_tiles_however_many_there_are(monkeypatch):
     calls, compute = [], generic.compute
-    monkeypatch.setattr(generic, "compute", lambda *args: calls.append(compute(*args)))
+    monkeypatch.setattr(generic, "compute", SimpleNamespace(issue=lambda *args: calls.append(compute.issue(*args))))
     generic.check(plan("exp", 2**31 - 1, "half", tile=64))
     generic.check(plan("softmax", (3, 2**29), "half"))
     assert 2 <= len(calls) <= 10

@@ -165,7 +165,7 @@ def test_imports_stay_light():
 import sys, tilemu.cli.parsing, tilemu.cli.tiling
 assert "numpy" not in sys.modules
 import tilemu.tiling
-heavy = ("jax", "scipy", "torch", "greenlet", "tilemu.kernels", "tilemu.emulator.language")
+heavy = ("jax", "scipy", "torch", "greenlet", "tilemu.kernels", "tilemu.emulator.machine")
 assert not [name for name in sys.modules if name.startswith(heavy)]
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -7,8 +7,8 @@ import pytest
 from timing.timed import MIB, Event, Pipe, local, run, stream, streamed
 
 from tilemu import asc
-from tilemu.emulator import launch
-from tilemu.emulator.run import Trace
+from tilemu.emulator.machine import core
+from tilemu.emulator.trace import Trace
 
 
 @pytest.mark.parametrize("soc", ["910", "310P", "950"])
@@ -18,7 +18,7 @@ def test_other_chips_say_that_they_have_no_model(soc):
 
 
 def test_a_run_past_the_cap_says_so(monkeypatch):
-    monkeypatch.setattr(launch, "TRACE_LIMIT", 100)
+    monkeypatch.setattr(core, "TRACE_LIMIT", 100)
     with pytest.raises(ValueError, match="shorter loop"):
         run(stream(6400, 64)).estimate()
 

@@ -1,0 +1,1 @@
+"""Decoders: each turns the arguments of one form of a call into instruction records."""

@@ -1,0 +1,206 @@
+"""Calls that reduce pairs, blocks, repeats or whole tensors."""
+
+import numpy as np
+
+from tilemu.emulator.checks.operands import check_types, field
+from tilemu.emulator.chips import BLOCK, round_up
+from tilemu.emulator.decoders.addressing import (
+    Walk,
+    count_lanes,
+    lane_width,
+    mask_lanes,
+    vector_operand,
+    walks,
+)
+from tilemu.emulator.isa.reduce import Groups
+from tilemu.emulator.isa.table import OPS
+from tilemu.emulator.memory.footprints import UNSIGNED, contiguous, listed, strided
+from tilemu.emulator.memory.lanes import Lanes, lane_footprint
+from tilemu.emulator.records import Instruction, Operand, Work
+from tilemu.emulator.runtime.calls import Call, instruction
+from tilemu.emulator.runtime.enums import ReduceOrder
+from tilemu.emulator.runtime.registers import Mask
+from tilemu.emulator.runtime.scratch import required_scratch
+from tilemu.emulator.runtime.tensors import UbView
+
+_OUTPUTS = {
+    ReduceOrder.ORDER_VALUE_INDEX: ("value", "index"),
+    ReduceOrder.ORDER_INDEX_VALUE: ("index", "value"),
+    ReduceOrder.ORDER_ONLY_VALUE: ("value",),
+    ReduceOrder.ORDER_ONLY_INDEX: ("index",),
+}
+
+
+def _results(dst: UbView, groups: Groups, dst_stride: int = 0) -> tuple[Operand, ...]:
+    """Where each kind of result goes. `dst_stride` is in units of one repeat's results."""
+    lanes, value = groups.lanes, dst.dtype
+    index = UNSIGNED[4 if groups.outputs == ("index",) else value.itemsize]
+    types = [index if output == "index" else value for output in groups.outputs]
+    size, itemsize = len(types) * types[0].itemsize, types[0].itemsize
+    per_repeat = in_first_repeat = lanes.width // groups.size if groups.size else 1
+    step = field("dst_rep_stride", dst_stride, 16) * per_repeat * size
+    if not groups.size or not lanes.total:
+        footprint = contiguous((min(lanes.total, 1),), itemsize)
+    elif groups.are_all_live:
+        footprint = strided((lanes.repeats, per_repeat), (step, size), itemsize)
+    else:
+        repeat, group = np.divmod(np.flatnonzero(groups.live()), per_repeat)
+        footprint, in_first_repeat = listed(repeat * step + group * size, itemsize), int(np.count_nonzero(repeat == 0))
+    align = min(BLOCK, per_repeat * size)
+    return tuple(
+        [
+            dst.operand("dst", footprint, dtype=dtype, lanes=in_first_repeat, align=align, lead=position * itemsize)
+            for position, dtype in enumerate(types)
+        ]
+    )
+
+
+def _within_repeats(
+    name: str,
+    dst: UbView,
+    src: UbView,
+    size: int,
+    mask: Mask | None,
+    repeats: int,
+    strides: tuple[int, int, int],
+    order: ReduceOrder = ReduceOrder.ORDER_ONLY_VALUE,
+) -> Instruction:
+    op, lanes = OPS[name], mask_lanes(mask, repeats, lane_width(src))
+    groups, walk = Groups(lanes, size, _OUTPUTS[order]), walks(strides[1:], ["src"], repeat_bits=16)[0]
+    check_types(op, dst.dtype, src.dtype)
+    writes, reads = _results(dst, groups, strides[0]), (vector_operand(src, "src", lanes, walk),)
+    return Instruction(op, writes, reads, params=(groups,), work=(Work(op, dst.dtype.itemsize, lanes.repeats),))
+
+
+def _block(name: str) -> Call:
+    def decode(
+        dst: UbView,
+        src: UbView,
+        repeat: int,
+        mask: Mask,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+        is_set_mask: bool = True,
+    ) -> Instruction:
+        strides, given = (dst_rep_stride, src_blk_stride, src_rep_stride), mask if is_set_mask else None
+        return _within_repeats(name, dst, src, BLOCK // src.dtype.itemsize, given, repeat, strides)
+
+    return instruction(decode, name=name, doc=f"The {name[-3:]} of each 32-byte block.")
+
+
+def _pair_reduce_sum(
+    dst: UbView,
+    src: UbView,
+    repeat_time: int,
+    mask: Mask,
+    dst_rep_stride: int,
+    src_blk_stride: int,
+    src_rep_stride: int,
+    is_set_mask: bool = True,
+) -> Instruction:
+    strides = (dst_rep_stride, src_blk_stride, src_rep_stride)
+    return _within_repeats("pair_reduce_sum", dst, src, 2, mask if is_set_mask else None, repeat_time, strides)
+
+
+def _whole_reduce_sum(
+    dst: UbView,
+    src: UbView,
+    mask: Mask,
+    repeat_time: int,
+    dst_rep_stride: int,
+    src_blk_stride: int,
+    src_rep_stride: int,
+    is_set_mask: bool = True,
+) -> Instruction:
+    strides, given = (dst_rep_stride, src_blk_stride, src_rep_stride), mask if is_set_mask else None
+    return _within_repeats("whole_reduce_sum", dst, src, lane_width(src), given, repeat_time, strides)
+
+
+def _repeat_reduce_sum(
+    dst: UbView,
+    src: UbView,
+    repeat_time: int,
+    mask: int,
+    dst_blk_stride: int,
+    src_blk_stride: int,
+    dst_rep_stride: int,
+    src_rep_stride: int,
+    is_set_mask: bool = True,
+) -> Instruction:
+    return _whole_reduce_sum(dst, src, mask, repeat_time, dst_rep_stride, src_blk_stride, src_rep_stride, is_set_mask)
+
+
+def _whole_extreme(name: str) -> Call:
+    def decode(
+        dst: UbView,
+        src: UbView,
+        mask: Mask,
+        repeat_time: int,
+        dst_rep_stride: int,
+        src_blk_stride: int,
+        src_rep_stride: int,
+        order: ReduceOrder = ReduceOrder.ORDER_VALUE_INDEX,
+        is_set_mask: bool = True,
+    ) -> Instruction:
+        strides, given = (dst_rep_stride, src_blk_stride, src_rep_stride), mask if is_set_mask else None
+        return _within_repeats(name, dst, src, lane_width(src), given, repeat_time, strides, order)
+
+    return instruction(decode, name=name, doc=f"The {name[-3:]} of each repeat, and its lane, as `order` says.")
+
+
+def _whole_tensor(name: str) -> Call:
+    sums = name == "reduce_sum"
+
+    def decode(dst: UbView, src: UbView, tmp: UbView, lanes: Lanes, walk: Walk | None, with_index: bool) -> Instruction:
+        if sums and with_index:
+            raise TypeError("reduce_sum has no cal_index")
+        in_sequence = sums and walk is None
+        outputs = ("value", "index") if with_index else ("value",)
+        op, groups, itemsize = OPS[name], Groups(lanes, 0, outputs, in_sequence), src.dtype.itemsize
+        check_types(op, dst.dtype, src.dtype)
+        strides = walk or (1, 8)
+        # All lanes are read before the one result is written, as if they were one repeat.
+        source = src.operand("src", lane_footprint(lanes, itemsize, *strides), lanes=lanes.total, walk=strides)
+        # Each round reduces the one before, which the library keeps in the scratch.
+        repeats, rounds, work = lanes.repeats, list[int](), [Work(op, dst.dtype.itemsize, lanes.repeats)]
+        while not in_sequence and (not rounds or repeats > 1):
+            results = repeats if sums else 2 * repeats
+            rounds.append(round_up(results * itemsize))
+            repeats = -(-results // lanes.width)
+            work += [Work(op, itemsize, repeats)] if lanes.repeats > 1 else []
+        needed = sum(rounds) + BLOCK * (lanes.repeats > 1) if with_index else sum(rounds[:1])
+        scratch = required_scratch(name, tmp, needed)
+        return Instruction(op, _results(dst, groups), (source,), scratch, (groups,), tuple(work), counted=not walk)
+
+    def by_count(
+        dst: UbView, src: UbView, shared_tmp_buffer: UbView, count: int, cal_index: bool = False
+    ) -> Instruction:
+        return decode(dst, src, shared_tmp_buffer, count_lanes(count, lane_width(src)), None, cal_index)
+
+    def by_mask(
+        dst: UbView,
+        src: UbView,
+        shared_tmp_buffer: UbView,
+        mask: Mask,
+        repeat_time: int,
+        src_rep_stride: int,
+        cal_index: bool = False,
+    ) -> Instruction:
+        lanes = mask_lanes(mask, repeat_time, lane_width(src), repeat_bits=16)
+        return decode(dst, src, shared_tmp_buffer, lanes, (1, field("src_rep_stride", src_rep_stride, 16)), cal_index)
+
+    doc = f"dst[0] = the {name[-3:]} of src." + (
+        "" if sums else " With `cal_index`, dst[1] holds the bits of its index."
+    )
+    return instruction(by_count, by_mask, name=name, doc=doc)
+
+
+CALLS = (
+    *map(_block, ("block_reduce_sum", "block_reduce_max", "block_reduce_min")),
+    *map(_whole_extreme, ("whole_reduce_max", "whole_reduce_min")),
+    *map(_whole_tensor, ("reduce_sum", "reduce_max", "reduce_min")),
+    instruction(_pair_reduce_sum, name="pair_reduce_sum", doc="The sum of each two neighbouring lanes."),
+    instruction(_whole_reduce_sum, name="whole_reduce_sum", doc="The sum of each repeat."),
+    instruction(_repeat_reduce_sum, name="repeat_reduce_sum", doc="The sum of each repeat."),
+)

@@ -1,0 +1,1 @@
+"""The cores of a launch, and how they carry out instruction records."""

@@ -1,0 +1,170 @@
+"""One vector core: its UB, its registers, and the order of its pipes."""
+
+from array import array
+from collections import deque
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, cast
+
+from greenlet import getcurrent
+
+from tilemu.emulator.checks.hazards import Hazard
+from tilemu.emulator.checks.ub_races import UbRaces
+from tilemu.emulator.machine.clocks import Clock, Clocks
+from tilemu.emulator.machine.flags import INSERTED_ID, SETS, WAITS, event_name, first_flag
+from tilemu.emulator.machine.launch import Launch
+from tilemu.emulator.machine.modes import DEFAULT_MODES
+from tilemu.emulator.memory.ub import Buffer, UnifiedBuffer
+from tilemu.emulator.records import Barrier, S, Signal
+from tilemu.emulator.reporting import Reporter, running
+from tilemu.emulator.sites import Site
+from tilemu.emulator.trace import TRACE_LIMIT, Trace
+
+_NO_TRACE = Trace(deque(maxlen=0), deque(maxlen=0))
+_BARRIERS = {pipe: Barrier(pipe) for pipe in (None, *range(4))}
+
+
+class Wait(NamedTuple):
+    what: str
+    site: Site
+    is_over: Callable[[], bool]
+
+
+class Core(Reporter):
+    def __init__(self, launch: Launch, index: int, ub: UnifiedBuffer) -> None:
+        super().__init__(launch.log, launch.chip, index, launch.site)
+        self.launch, self.ub, self.compute = launch, ub, launch.settings.compute
+        trace = _NO_TRACE
+        if launch.run.traces is not None:
+            launch.run.traces.append(trace := Trace([], array("q")))
+        self.records, self.offsets = trace
+        self.time = 0  # steps of the whole launch so far
+        self.alarm = 0  # a limit is due once `time` passes this
+        self.waiting: Wait | None = None
+
+        self.modes = DEFAULT_MODES
+        self.results: dict[str, Any] = {}  # the registers in which instructions leave counts, by instruction
+        self.cross_core_modes: dict[int, int] = {}  # of each cross-core flag that it has set
+        self.buffers: dict[Buffer, bool] = {}  # all that it has declared, in order, and whether each is in use
+        self.stack_start = 0  # the first UB byte above all buffers of its pipe
+
+        self.clocks = Clocks(launch.policy.orders_vector_calls)
+        self.races = UbRaces(self.clocks.pipes, ub.reach, self.resolve)
+        self.taken_flags: set[int] = set()  # handed out to a queue or to the kernel
+        self._set_flags: dict[int, tuple[Clock, Site]] = {}
+        ub.power_on()
+
+    def step(self) -> int:
+        self.time = time = self.time + 1
+        if time > self.alarm:
+            self.enforce_limits()
+        return time
+
+    def enforce_limits(self) -> None:
+        run, budget = self.launch.run, self.launch.settings.budget
+        if self.time > budget:
+            cure = "End the loop, or raise the limit with tilemu.capture(budget=...)."
+            self.halt("sync", f"is still running after the budget of {budget:,} steps", cure)
+        if self.time > TRACE_LIMIT:
+            run.traces, (self.records, self.offsets) = None, _NO_TRACE
+        self.alarm = budget if run.traces is None else min(budget, TRACE_LIMIT)
+
+    def set_modes(self, **changes: Any) -> None:
+        self.modes = self.modes.changed(changes)
+
+    def hint(self, kind: str) -> str:
+        since = self.modes.counter
+        return f" Counter mode has been on since {since}, so masks count elements." if since and kind != "state" else ""
+
+    # Order between its pipes
+
+    def set_flag(self, flag: int) -> None:
+        record = SETS[flag]
+        if flag in self._set_flags:
+            self.report(
+                "sync",
+                f"sets {event_name(flag)} id {record.id}, which is still set from {self._set_flags[flag][1]}",
+                "Wait for a flag before setting it again, or take a free id from `alloc_event_id`.",
+            )
+        self._set_flags[flag] = (self.clocks.done(record.source, self.step()), self.site)
+        self.records.append(record)
+
+    def wait_flag(self, flag: int) -> None:
+        record = WAITS[flag]
+        if posted := self._set_flags.pop(flag, None):
+            self.clocks.wait(record.target, posted[0], self.time)
+            self.records.append(record)
+        else:
+            self.step()
+            self.report(
+                "sync",
+                f"waits for {event_name(flag)} id {record.id}, which is not set, so the chip would hang",
+                "Call `set_flag` with the same event and id before each wait.",
+            )
+
+    def barrier(self, pipe: int | None) -> None:
+        """None stands for all pipes."""
+        time = self.step()
+        if pipe is None:
+            self.clocks.learn(S, [time] * 4)
+        elif pipe != S:
+            self.clocks.learn(pipe, self.clocks.done(pipe, time))
+        self.records.append(_BARRIERS[pipe])
+
+    def resolve(self, hazard: Hazard) -> None:
+        """Add the flag pair that the compiler would, or else report a race."""
+        policy = self.launch.policy
+        if policy.inserts_flag(hazard):
+            self.clocks.order_after(hazard.pipe, hazard.earlier_pipe, hazard.earlier_time)
+            flag = first_flag(hazard.earlier_pipe, hazard.pipe) + INSERTED_ID
+            self.records.extend((SETS[flag], WAITS[flag]))
+        else:
+            self.report("race", hazard.describe(), policy.cure(hazard), about=hazard.earlier_site.line)
+
+    # Order between cores
+
+    def post(self, name: Hashable, pipe: int | None = None) -> None:
+        """Tell other cores that `pipe`, or every pipe, is done."""
+        if pipe is None:
+            self.barrier(None)
+        time = self.step()
+        done = [time] * 4 if pipe is None else self.clocks.done(pipe, time)
+        self.launch.meetings[name].post(self.index, done, self.clocks.other_cores)
+        self.records.append(Signal(False, name, pipe))
+
+    def meet(self, name: Hashable, what: str, cores: int = 1) -> None:
+        """Wait until `cores` cores have posted; as many will wait here."""
+        meeting = self.launch.meetings[name]
+        if meeting.posts < cores:
+            self.waiting = Wait(what, self.site, lambda: meeting.posts >= cores)
+            cast(Any, getcurrent().parent).switch()  # to the scheduler
+        self.clocks.other_cores = meeting.leave(self.clocks.other_cores)
+        if own := self.clocks.other_cores.get(self.index):
+            self.clocks.learn(S, own)
+        if meeting.leavers == cores:
+            del self.launch.meetings[name]
+        self.records.append(Signal(True, name))
+
+    def synchronise(self, name: Hashable, what: str, cores: int) -> None:
+        """Post that all is done, and wait until `cores` cores have done the same."""
+        self.post(name)
+        if self.launch.meetings[name].posts == self.launch.run.cores:  # every core of the launch stands still here
+            for races in self.launch.arguments.values():
+                races.forget()
+        self.meet(name, what, cores)
+
+    def follows(self, pipe: int, core: int, earlier_pipe: int, time: int) -> bool:
+        """Whether new work on `pipe` comes after what a pipe of any core did at `time`."""
+        known = self.clocks.pipes[pipe] if core == self.index else self.clocks.other_cores.get(core)
+        return known is not None and known[earlier_pipe] >= time
+
+    def check_exit(self) -> None:
+        for flag, (_, site) in self._set_flags.items():
+            summary = f"ends with {event_name(flag)} id {SETS[flag].id} still set, which disturbs the next kernel"
+            self.report("sync", summary, "Wait for every flag that is set.", site=site, severity="warning")
+        if since := self.modes.counter:
+            self.report("state", "ends in counter mask mode", "Call `set_mask_norm()` and `reset_mask()`.", site=since)
+        if atomic := self.modes.atomic:
+            self.report("state", f"ends with atomic {atomic[0]} on", "Call `set_atomic_none()`.", site=atomic[1])
+
+
+current_core = cast(Callable[[], Core], running.get)

@@ -1,0 +1,78 @@
+"""Loads and stores of the scalar unit. `None` stands for a value that is not being computed."""
+
+from typing import Any
+
+import numpy as np
+
+from tilemu.emulator.checks.gm_races import READ, WRITE, GmAccess
+from tilemu.emulator.checks.operands import check_ub_bounds, report_gm_bounds
+from tilemu.emulator.checks.ub_races import Access
+from tilemu.emulator.checks.undefined import report_undefined
+from tilemu.emulator.dtypes import DType
+from tilemu.emulator.machine.core import Core
+from tilemu.emulator.memory.footprints import contiguous
+from tilemu.emulator.memory.gm import Argument
+from tilemu.emulator.memory.ub import Buffer
+from tilemu.emulator.records import S, ScalarOp
+
+_BYTES = {size: contiguous((size,), 1) for size in (1, 2, 4, 8, 16)}
+_DEFINED = {size: bytes(size) for size in _BYTES}
+_UB_OPS = (ScalarOp.UB_LOAD, ScalarOp.UB_STORE)
+_GM_OPS = (ScalarOp.GM_LOAD, ScalarOp.GM_STORE)
+
+
+def _touch_ub(core: Core, buffer: Buffer, address: int, size: int, writes: bool) -> bool:
+    outside = not buffer.start <= address <= buffer.start + buffer.size - size or not 0 <= address < core.ub.size
+    if outside and not check_ub_bounds(core.ub, buffer, address, address + size, "writes" if writes else "reads"):
+        return False
+    core.races.check((Access(buffer, address, _BYTES[size], writes, core.site),), S, core.step())
+    core.records.append(_UB_OPS[writes])
+    return True
+
+
+def load_ub(core: Core, buffer: Buffer, address: int, dtype: DType) -> Any:
+    ub, size = core.ub, dtype.itemsize
+    if not _touch_ub(core, buffer, address, size, False):
+        return dtype.type(0) if core.compute else None
+    if not ub.mark_bytes.startswith(_DEFINED[size], address):
+        report_undefined(ub, buffer, address, "reads as a scalar")
+    return np.frombuffer(ub.memory, dtype, 1, address)[0] if core.compute else None
+
+
+def store_ub(core: Core, buffer: Buffer, address: int, dtype: DType, value: Any) -> None:
+    ub, size = core.ub, dtype.itemsize
+    if _touch_ub(core, buffer, address, size, True):
+        ub.mark_memory[address : address + size] = _DEFINED[size]
+        if core.compute:
+            np.frombuffer(ub.memory, dtype, 1, address)[0] = value
+
+
+def _touch_gm(core: Core, argument: Argument, offset: int, access: GmAccess, values: Any = None) -> bool:
+    core.step()
+    if not 0 <= offset <= argument.size - access.footprint.hi:
+        report_gm_bounds(argument, offset, offset + access.footprint.hi, "writes" if access.kind else "reads")
+        return False
+    races = core.launch.arguments[argument]
+    if access.kind == WRITE:
+        races.check_cache_line(core, access, offset)
+    races.check(core, access, offset, values)
+    core.records.append(_GM_OPS[access.kind])
+    return True
+
+
+def load_gm(core: Core, argument: Argument, offset: int, dtype: DType) -> Any:
+    inside = _touch_gm(core, argument, offset, GmAccess(READ, S, _BYTES[dtype.itemsize], core.site))
+    if not core.compute:
+        return None
+    return np.frombuffer(argument.bytes, dtype, 1, offset)[0] if inside else dtype.type(0)
+
+
+def store_gm(core: Core, argument: Argument, offset: int, dtype: DType, value: Any) -> None:
+    values = np.array([value], dtype).view(np.uint8) if core.compute else None
+    if (
+        _touch_gm(core, argument, offset, GmAccess(WRITE, S, _BYTES[dtype.itemsize], core.site), values)
+        and core.compute
+    ):
+        if argument.backup is None:
+            argument.begin_writing()
+        argument.bytes[offset : offset + dtype.itemsize] = values

@@ -1,0 +1,40 @@
+"""Sets of UB bytes, for questions about many accesses at once."""
+
+import numpy as np
+
+from tilemu.emulator.dtypes import Array
+from tilemu.emulator.memory.footprints import UNSIGNED, Footprint, Window
+
+# Ranges of bytes are filled from these, and compared with them. They are longer than any UB.
+ZEROS, ONES = memoryview(bytes(1 << 19)), memoryview(b"\xff" * (1 << 19))
+
+
+class ByteSet:
+    """Some of the bytes `lo:hi`. A member holds 0xFF."""
+
+    def __init__(self, lo: int, hi: int) -> None:
+        self._lo, self._bytes = lo, bytearray(hi - lo)
+        self._memory = memoryview(self._bytes)
+
+    def add(self, footprint: Footprint, address: int) -> bool:
+        """Add the bytes of an access, and say whether any of them was new."""
+        start = address - self._lo
+        if self._bytes.find(0, start + footprint.lo, start + footprint.hi) < 0:
+            return False
+        if footprint.dense:
+            self._memory[start : start + footprint.hi] = ONES[: footprint.hi]
+            return True
+        window = self._window(footprint, start)
+        missing = ~window.load()
+        window.array[window.pick] = (1 << 8 * footprint.itemsize) - 1
+        return bool(np.count_nonzero(missing))
+
+    def meets(self, footprint: Footprint, address: int) -> bool:
+        start = address - self._lo
+        if self._bytes.find(0xFF, start + footprint.lo, start + footprint.hi) < 0:
+            return False
+        return footprint.dense or bool(np.count_nonzero(self._window(footprint, start).load()))
+
+    def _window(self, footprint: Footprint, start: int) -> Window:
+        memory: Array = np.frombuffer(self._bytes, np.uint8)
+        return footprint.window(memory, start, UNSIGNED[footprint.itemsize])

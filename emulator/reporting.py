@@ -1,0 +1,110 @@
+"""How a check reports a fault of the core that is running.
+
+Messages put the names of calls in backticks, such as `data_copy_pad`, and each front end spells them its own way.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from typing import Any, NoReturn, cast
+
+from tilemu.emulator.chips import Chip
+from tilemu.emulator.faults import SEVERITIES, Fault, Halt, KernelError, KernelWarning, NeedsData, Severity
+from tilemu.emulator.sites import Site
+
+_API_PHRASE = re.compile("`([^`]*)`")
+_already_warned: dict[Any, Any] = {}
+
+
+class FaultLog:
+    """The faults of one launch, with repeats folded into a count."""
+
+    def __init__(self, collect: bool, quiet: bool, spell: Callable[[str], str]) -> None:
+        self.collect, self.quiet, self.spell = collect, quiet, spell
+        self.faults: dict[Hashable, Fault] = {}
+
+    def add(
+        self, kind: str, severity: Severity, core: int, site: Site, summary: str, cure: str, about: Hashable
+    ) -> Fault:
+        """Faults of one kind, line, callers and `about` count as one."""
+        key = (kind, severity, site.line, site.callers, about)
+        if fault := self.faults.get(key):
+            fault.count += 1
+            return fault
+        fault = self.faults[key] = Fault(
+            kind=kind,
+            severity=severity,
+            core=core,
+            filename=site.line.filename,
+            lineno=site.line.lineno,
+            stack=site.callers,
+            summary=self.spelt(summary),
+            source=site.line.source,
+            cure=self.spelt(cure).strip(),
+        )
+        if severity == "error" and not self.collect:
+            raise KernelError(fault)
+        if severity == "warning" and not self.quiet:
+            warnings.warn_explicit(fault.message, KernelWarning, fault.filename, fault.lineno, registry=_already_warned)
+        return fault
+
+    def spelt(self, text: str) -> str:
+        return _API_PHRASE.sub(lambda phrase: self.spell(phrase[1]), text)
+
+
+class Reporter:
+    """A core, as the checks see it."""
+
+    def __init__(self, log: FaultLog, chip: Chip, index: int, site: Site) -> None:
+        self.log, self.chip, self.index = log, chip, index
+        self.site = site  # of the call that it is carrying out
+        self.overheard: list[Fault] | None = None  # while this is a list, each report is added to it
+
+    def report(
+        self,
+        kind: str,
+        summary: str,
+        cure: str = "",
+        *,
+        site: Site | None = None,
+        severity: Severity | None = None,
+        about: Hashable = None,
+    ) -> None:
+        """Report that this core does `summary`."""
+        summary, cure = f"core {self.index} {summary}", cure + self.hint(kind)
+        fault = self.log.add(kind, severity or SEVERITIES[kind], self.index, site or self.site, summary, cure, about)
+        if self.overheard is not None:
+            self.overheard.append(fault)
+
+    def hint(self, kind: str) -> str:
+        """What else about the core may explain a fault."""
+        return ""
+
+    def halt(self, kind: str, summary: str, cure: str, site: Site | None = None) -> NoReturn:
+        """Report an error after which the chip would hang or trap."""
+        self.report(kind, summary, cure, site=site)
+        raise Halt
+
+
+class NoCore:
+    """Stands for the running core where there is none."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise RuntimeError("this call only works inside a kernel: launch it with kernel[cores](...)")
+
+
+running: ContextVar[Reporter] = ContextVar("tilemu.core", default=cast(Reporter, NoCore()))  # noqa: B039
+
+
+def report(kind: str, summary: str, cure: str = "", **options: Any) -> None:
+    """Report a fault of the running core, at the call that it is carrying out."""
+    running.get().report(kind, summary, cure, **options)
+
+
+def needs_data(what: str, site: Site) -> NoReturn:
+    raise NeedsData(f"{site}: {what} depends on data, and compute=False has none; use compute=True")
+
+
+def out_of_scope(name: str, reason: str = "it belongs to the cube core") -> NoReturn:
+    raise NotImplementedError(f"tilemu emulates the vector core and does not support {name}: {reason}")

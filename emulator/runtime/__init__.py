@@ -1,0 +1,1 @@
+"""The Ascend C programming model: tensors, queues, allocators, registers and synchronisation."""

@@ -1,0 +1,1 @@
+"""Kernels in Python, as pyasc spells and translates them."""

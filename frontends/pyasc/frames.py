@@ -1,0 +1,84 @@
+"""The sites of a Python kernel, read from its frames."""
+
+import re
+from contextvars import ContextVar
+from sys import _getframe
+from types import CodeType, FrameType, TracebackType
+from typing import Any, cast
+
+from tilemu.emulator import reporting
+from tilemu.emulator.runtime.tensors import core_at
+from tilemu.emulator.sites import Line, Site
+from tilemu.kernels.callers import is_library, user_frame
+
+_ASSIGNMENT = re.compile(r"([\w.]+)\s*(?::[^=]+)?=[^=]")
+_FRAMES_KEPT = 256
+
+Sites = dict[int, Site]  # those of one function under one chain of callers, by the position in its bytecode
+
+
+class SiteFinder:
+    """Asking a frame for its line and its callers is slow, so a launch does that once for each site."""
+
+    def __init__(self, launch_site: Site) -> None:
+        self._launch_site = launch_site
+        self.of_frame: dict[FrameType, Sites] = {}  # a frame's callers never change
+        self._of_function: dict[tuple[Site | None, int], tuple[Sites, tuple[Line, ...], CodeType]] = {}
+
+    def find(self, frame: FrameType | None) -> Site:
+        """The site of the innermost user frame from this one outward."""
+        return self._find(frame) or self._launch_site
+
+    def _find(self, frame: FrameType | None) -> Site | None:
+        frame = frame if frame in self.of_frame else user_frame(frame)
+        if frame is None:
+            return None
+        if (sites := self.of_frame.get(frame)) and (site := sites.get(frame.f_lasti)):
+            return site
+        caller, code = self._find(frame.f_back), frame.f_code
+        key = (caller, id(code))
+        if key not in self._of_function:  # holding the code keeps its id unique
+            self._of_function[key] = {}, (caller.line, *caller.callers) if caller else (), code
+        sites, callers, _ = self._of_function[key]
+        if len(self.of_frame) > _FRAMES_KEPT:
+            self.of_frame.clear()
+        self.of_frame[frame] = sites
+        if frame.f_lasti not in sites:
+            line = Line(code.co_filename, frame.f_lineno)
+            assignment = _ASSIGNMENT.match(line.source)
+            sites[frame.f_lasti] = Site(line, callers, assignment and assignment[1])
+        return sites[frame.f_lasti]
+
+
+finder: ContextVar[SiteFinder] = ContextVar("tilemu.sites", default=cast(SiteFinder, reporting.NoCore()))  # noqa: B039
+_current_finder = finder.get
+
+
+def here() -> Site:
+    """The site in the kernel that has called the caller of this function."""
+    frame, found = _getframe(2), _current_finder()
+    sites = found.of_frame.get(frame)
+    return (sites and sites.get(frame.f_lasti)) or found.find(frame)
+
+
+def in_kernel() -> bool:
+    return isinstance(_current_finder(), SiteFinder)
+
+
+def report(kind: str, summary: str, cure: str = "", **options: Any) -> None:
+    """Report a fault of the running core, at the kernel's line."""
+    core_at(here()).report(kind, summary, cure, **options)
+
+
+def warn_unportable(summary: str, cure: str = "", site: Site | None = None, about: str | None = None) -> None:
+    """Report what pyasc would reject, or translate to something else. That is no matter of one core."""
+    core = core_at(site or here())
+    core.log.add("portability", "warning", core.index, core.site, summary, cure, about)
+
+
+def user_frames(traceback: TracebackType | None) -> TracebackType | None:
+    """The traceback without tilemu's frames, so that it ends at the kernel's line."""
+    if traceback is None:
+        return None
+    traceback.tb_next = user_frames(traceback.tb_next)
+    return traceback.tb_next if is_library(traceback.tb_frame) else traceback
