@@ -7,10 +7,13 @@ import re
 import warnings
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, NoReturn, cast
 
 from tilemu.emulator.chips import Chip
 from tilemu.emulator.faults import SEVERITIES, Fault, Halt, KernelError, KernelWarning, NeedsData, Severity
+from tilemu.emulator.settings import Settings
+from tilemu.emulator.silencing import kinds_ignored_at
 from tilemu.emulator.sites import Site
 
 _API_PHRASE = re.compile("`([^`]*)`")
@@ -20,21 +23,30 @@ _already_warned: dict[Any, Any] = {}
 class FaultLog:
     """The faults of one launch, with repeats folded into a count."""
 
-    def __init__(self, collect: bool, quiet: bool, spell: Callable[[str], str]) -> None:
-        self.collect, self.quiet, self.spell = collect, quiet, spell
+    def __init__(self, settings: Settings, spell: Callable[[str], str]) -> None:
+        self.settings, self.spell = settings, spell
         self.faults: dict[Hashable, Fault] = {}
+        self._ignored: dict[Hashable, Fault] = {}
 
     def add(
-        self, kind: str, severity: Severity, core: int, site: Site, summary: str, cure: str, about: Hashable
+        self,
+        kind: str,
+        severity: Severity,
+        core: int,
+        site: Site,
+        summary: str,
+        cure: str,
+        about: Hashable,
+        fatal: bool = False,
     ) -> Fault:
-        """Faults of one kind, line, callers and `about` count as one."""
-        key = (kind, severity, site.line, site.callers, about)
-        if fault := self.faults.get(key):
+        """Faults of one kind, line, callers and `about` count as one. A `fatal` one cannot be ignored."""
+        key = (kind, severity, site.line, site.callers, about, fatal)
+        if fault := self.faults.get(key) or self._ignored.get(key):
             fault.count += 1
             return fault
-        fault = self.faults[key] = Fault(
+        fault = Fault(
             kind=kind,
-            severity=severity,
+            severity="error" if self.settings.strict else severity,
             core=core,
             filename=site.line.filename,
             lineno=site.line.lineno,
@@ -43,14 +55,28 @@ class FaultLog:
             source=site.line.source,
             cure=self.spelt(cure).strip(),
         )
-        if severity == "error" and not self.collect:
+        if not fatal and self.ignores(kind, site):
+            self._ignored[key] = fault
+            return fault
+        self.faults[key] = fault
+        if fault.severity == "error" and not self.settings.collect:
             raise KernelError(fault)
-        if severity == "warning" and not self.quiet:
-            warnings.warn_explicit(fault.message, KernelWarning, fault.filename, fault.lineno, registry=_already_warned)
+        if fault.severity == "warning" and not self.settings.quiet:
+            _warn(fault)
         return fault
+
+    def ignores(self, kind: str, site: Site) -> bool:
+        lines = (site.line, *site.callers)
+        return kind in self.settings.ignore or any(kind in kinds_ignored_at(line) for line in lines)
 
     def spelt(self, text: str) -> str:
         return _API_PHRASE.sub(lambda phrase: self.spell(phrase[1]), text)
+
+
+def _warn(fault: Fault) -> None:
+    """`warnings` prints the source line itself, so the text leaves it out."""
+    text = replace(fault, source="").message
+    warnings.warn_explicit(text, KernelWarning, fault.filename, fault.lineno, registry=_already_warned)
 
 
 class Reporter:
@@ -70,10 +96,12 @@ class Reporter:
         site: Site | None = None,
         severity: Severity | None = None,
         about: Hashable = None,
+        fatal: bool = False,
     ) -> None:
         """Report that this core does `summary`."""
         summary, cure = f"core {self.index} {summary}", cure + self.hint(kind)
-        fault = self.log.add(kind, severity or SEVERITIES[kind], self.index, site or self.site, summary, cure, about)
+        severity = severity or SEVERITIES[kind]
+        fault = self.log.add(kind, severity, self.index, site or self.site, summary, cure, about, fatal)
         if self.overheard is not None:
             self.overheard.append(fault)
 
@@ -83,7 +111,7 @@ class Reporter:
 
     def halt(self, kind: str, summary: str, cure: str, site: Site | None = None) -> NoReturn:
         """Report an error after which the chip would hang or trap."""
-        self.report(kind, summary, cure, site=site)
+        self.report(kind, summary, cure, site=site, fatal=True)
         raise Halt
 
 

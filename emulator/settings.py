@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from tilemu.emulator.chips import DEFAULT_SOC, Chip, find_chip
+from tilemu.emulator.silencing import parse_kinds
 
 if TYPE_CHECKING:
     from tilemu.emulator.run import Run
@@ -25,6 +26,10 @@ class Settings:
     """False runs the checks and the timing with no data."""
     budget: int = 50_000_000
     """The steps (instructions, flags, scalar operations, loop turns) after which a launch is stopped."""
+    ignore: frozenset[str] = frozenset()
+    """The kinds of fault that are not reported."""
+    strict: bool = False
+    """Whether a warning counts as an error."""
     quiet: bool = False
     """Whether warnings stay in the run, without going through `warnings`."""
     observers: tuple[Callable[[Run], object], ...] = ()
@@ -43,6 +48,8 @@ class Settings:
         on_fault: str | None = None,
         compute: bool | None = None,
         budget: int | None = None,
+        ignore: str | Iterable[str] | None = None,
+        strict: bool | None = None,
     ) -> Settings:
         changes: dict[str, Any] = {"observers": (*self.observers, observer)}
         if soc is not None:
@@ -57,6 +64,10 @@ class Settings:
             if operator.index(budget) < 1:
                 raise ValueError(f"budget must be at least 1, not {budget}")
             changes["budget"] = operator.index(budget)
+        if ignore is not None:
+            changes["ignore"] = self.ignore | parse_kinds(ignore)
+        if strict is not None:
+            changes["strict"] = bool(strict)
         return replace(self, **changes)
 
 
@@ -88,12 +99,26 @@ def using(settings: Settings) -> Iterator[None]:
 
 @contextmanager
 def capture(
-    soc: str | Chip | None = None, on_fault: str | None = None, compute: bool | None = None, budget: int | None = None
+    soc: str | Chip | None = None,
+    on_fault: str | None = None,
+    compute: bool | None = None,
+    budget: int | None = None,
+    *,
+    ignore: str | Iterable[str] | None = None,
+    strict: bool | None = None,
 ) -> Iterator[list[Run]]:
     """Append each launch of this thread to a list, failed ones too.
 
-    An option left out keeps its value from outside: at first Ascend910B1, "raise", True and 50,000,000.
+    An option left out keeps its value from the enclosing capture, or else its default.
+
+    Args:
+        soc: The chip. The default is Ascend910B1.
+        on_fault: "raise", the default, stops at the first error. "collect" runs on and lists them all.
+        compute: False runs the checks and the timing with no data.
+        budget: The steps after which a launch is stopped. The default is 50,000,000.
+        ignore: Kinds of fault not to report, beside those that an enclosing capture ignores.
+        strict: Whether a warning counts as an error.
     """
     runs: list[Run] = []
-    with using(current_settings().amended(runs.append, soc, on_fault, compute, budget)):
+    with using(current_settings().amended(runs.append, soc, on_fault, compute, budget, ignore, strict)):
         yield runs

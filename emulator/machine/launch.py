@@ -37,7 +37,7 @@ class Launch:
         self.settings = current_settings()
         self.chip = self.settings.chip
         self.run = Run(kernel=name, chip=self.chip, cores=blocks * per_block)
-        self.log = FaultLog(self.settings.collect, self.settings.quiet, spell)
+        self.log = FaultLog(self.settings, spell)
         self.arguments: dict[Argument, GmRaces] = {}
         self.meetings = Meetings()
         self.outlines: dict[Hashable, Instruction] = {}  # what the traces keep of instructions that data addresses
