@@ -22,6 +22,8 @@ class Settings:
     """None: the chip that `set_platform` named, or else the default."""
     collect: bool = False
     """Whether a kernel runs on after an error."""
+    inspected: bool = False
+    """Whether the code that launches has asked to collect faults, and so looks at them itself."""
     compute: bool = True
     """False runs the checks and the timing with no data."""
     budget: int = 50_000_000
@@ -120,5 +122,6 @@ def capture(
         strict: Whether a warning counts as an error.
     """
     runs: list[Run] = []
-    with using(current_settings().amended(runs.append, soc, on_fault, compute, budget, ignore, strict)):
+    settings = current_settings().amended(runs.append, soc, on_fault, compute, budget, ignore, strict)
+    with using(replace(settings, inspected=settings.collect) if on_fault else settings):
         yield runs

@@ -4,11 +4,12 @@ import argparse
 import os
 import runpy
 import sys
-import warnings
+
+from tilemu.cli import gate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--soc", help="the chip to emulate (default: the script's, or Ascend910B1)")
+    gate.add_arguments(parser)
     parser.add_argument("--collect", action="store_true", help="run on after an error, and list them all")
     parser.add_argument("--budget", type=int, metavar="STEPS", help="stop a launch after this many steps")
     parser.add_argument("script", help="a Python file")
@@ -17,17 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from tilemu import compat
-    from tilemu.emulator.faults import KernelError, KernelWarning
-    from tilemu.summary import summarised
+    from tilemu.emulator.faults import KernelError
 
     if not os.path.isfile(args.script):
         raise ValueError(f"there is no file {args.script}")
     compat.install()
     sys.argv = [args.script, *args.args]
     sys.path.insert(0, os.path.dirname(os.path.abspath(args.script)))
-    warnings.simplefilter("ignore", KernelWarning)  # the summary has them
     status = 0
-    with summarised(args.soc, "collect" if args.collect else None, args.budget) as summary:
+    with gate.watching(args, on_fault="collect" if args.collect else None, budget=args.budget) as summary:
         try:
             runpy.run_path(args.script, run_name="__main__")
         except KernelError:
@@ -39,7 +38,5 @@ def main(args: argparse.Namespace) -> int:
         except Exception:  # the script's own failure, which deserves its traceback
             sys.excepthook(*sys.exc_info())
             status = 1
-        finally:
-            sys.stdout.flush()
-            print(summary, file=sys.stderr)
+        summary.completed = status == 0
     return status or int(summary.errors > 0)
