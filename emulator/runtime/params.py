@@ -7,6 +7,8 @@ from tilemu.emulator.runtime.enums import BlockMode, DataFormat, DeqScale, Trans
 
 
 class UnaryRepeatParams(NamedTuple):
+    """Steps between the blocks of a repeat (blk) and between repeats (rep), start to start, in 32-byte blocks."""
+
     dst_blk_stride: int = 1
     src_blk_stride: int = 1
     dst_rep_stride: int = 8
@@ -14,6 +16,8 @@ class UnaryRepeatParams(NamedTuple):
 
 
 class BinaryRepeatParams(NamedTuple):
+    """Steps between the blocks of a repeat (blk) and between repeats (rep), start to start, in 32-byte blocks."""
+
     dst_blk_stride: int = 1
     src0_blk_stride: int = 1
     src1_blk_stride: int = 1
@@ -23,6 +27,8 @@ class BinaryRepeatParams(NamedTuple):
 
 
 class BrcbRepeatParams(NamedTuple):
+    """dst's steps between blocks (blk) and between repeats (rep), start to start, in 32-byte blocks."""
+
     dst_blk_stride: int = 1
     dst_rep_stride: int = 8
 
@@ -31,6 +37,8 @@ GatherRepeatParams = BrcbRepeatParams
 
 
 class CopyRepeatParams(NamedTuple):
+    """Steps between the blocks of a repeat (stride) and between repeats (repeat_size), in 32-byte blocks."""
+
     dst_stride: int = 0
     src_stride: int = 0
     dst_repeat_size: int = 0
@@ -38,6 +46,8 @@ class CopyRepeatParams(NamedTuple):
 
 
 class GatherMaskParams(NamedTuple):
+    """The repeats of `gather_mask`. Strides are from start to start, in 32-byte blocks."""
+
     src0_block_stride: int = 1
     repeat_times: int = 1
     src0_repeat_stride: int = 0
@@ -45,6 +55,8 @@ class GatherMaskParams(NamedTuple):
 
 
 class TransDataTo5HDParams(NamedTuple):
+    """Strides count 32-byte blocks. For 8-bit data, `high_half` picks the upper 16 bytes of each block."""
+
     dst_high_half: bool = False
     src_high_half: bool = False
     repeat_times: int = 1
@@ -53,6 +65,8 @@ class TransDataTo5HDParams(NamedTuple):
 
 
 class TransposeParamsExt(NamedTuple):
+    """The lengths of the axes N, C, H and W in elements, and the change of layout."""
+
     n_size: int = 0
     c_size: int = 0
     h_size: int = 0
@@ -61,6 +75,8 @@ class TransposeParamsExt(NamedTuple):
 
 
 class MrgSort4Info(NamedTuple):
+    """The lengths of four lists in 8-byte records. `valid_bit` has a bit for each list in use: 3, 7 or 15."""
+
     element_lengths: Sequence[int]
     if_exhausted_suspension: bool = False
     valid_bit: int = 15
@@ -68,12 +84,19 @@ class MrgSort4Info(NamedTuple):
 
 
 class VdeqInfo(NamedTuple):
+    """For each of 16 lanes: a scale, an offset, and whether the result is signed."""
+
     scale: Sequence[float]
     offset: Sequence[int]
     sign_mode: Sequence[bool]
 
 
 class DataCopyParams(NamedTuple):
+    """`block_count` bursts of `block_len`. A stride is the gap from the end of one burst to the start of the next.
+
+    For `data_copy`, all count 32-byte blocks. For `data_copy_pad`, the units are those of DataCopyExtParams.
+    """
+
     block_count: int = 1
     block_len: int = 0
     src_stride: int = 0
@@ -81,6 +104,11 @@ class DataCopyParams(NamedTuple):
 
 
 class DataCopyExtParams(NamedTuple):
+    """`block_count` bursts of `block_len` bytes.
+
+    A stride is the gap from the end of one burst to the start of the next: bytes in GM, and 32-byte blocks in the UB.
+    """
+
     block_count: int = 1
     block_len: int = 0
     src_stride: int = 0
@@ -89,6 +117,8 @@ class DataCopyExtParams(NamedTuple):
 
 
 class DataCopyEnhancedParams(NamedTuple):
+    """Options for the cube core's copies. They change no copy of a vector core."""
+
     block_mode: BlockMode = BlockMode.BLOCK_MODE_NORMAL
     deq_scale: DeqScale = DeqScale.DEQ_NONE
     deq_value_in: int = 0
@@ -99,6 +129,8 @@ class DataCopyEnhancedParams(NamedTuple):
 
 
 class DataCopyPadParams(NamedTuple):
+    """How `data_copy_pad` pads each burst. The paddings count elements; with `is_pad` they hold `padding_value`."""
+
     is_pad: bool = False
     left_padding: int = 0
     right_padding: int = 0
@@ -106,6 +138,8 @@ class DataCopyPadParams(NamedTuple):
 
 
 class DataCopyPadExtParams(NamedTuple):
+    """How `data_copy_pad` pads each burst. The paddings count elements; with `is_pad` they hold `padding_value`."""
+
     is_pad: bool = False
     left_padding: int = 0
     right_padding: int = 0
@@ -113,6 +147,12 @@ class DataCopyPadExtParams(NamedTuple):
 
 
 class Nd2NzParams(NamedTuple):
+    """Copy `nd_num` matrices of `n_value` rows and `d_value` columns from ND to NZ.
+
+    `dst_nz_c0_stride` (between strips) and `dst_nz_n_stride` (between rows) count 32-byte blocks. The steps between
+    matrices, and `src_d_value` between source rows, count elements.
+    """
+
     nd_num: int
     n_value: int
     d_value: int
@@ -124,6 +164,11 @@ class Nd2NzParams(NamedTuple):
 
 
 class Nz2NdParamsFull(NamedTuple):
+    """Copy `nd_num` matrices of `n_value` rows and `d_value` columns from NZ to ND.
+
+    `src_nd_matrix_stride` counts 256 elements, and `src_n_stride` (between strips) 16. dst's strides count elements.
+    """
+
     nd_num: int
     n_value: int
     d_value: int
@@ -134,6 +179,11 @@ class Nz2NdParamsFull(NamedTuple):
 
 
 class SliceInfo(NamedTuple):
+    """One axis of a slice copy, in elements: from `start_index` to `end_index` inclusive, with gaps of `stride`.
+
+    `burst_len` counts 32-byte blocks on the innermost axis, and is 1 on the others. `shape_value` is the axis's length.
+    """
+
     start_index: int = 0
     end_index: int = 31
     stride: int = 0
@@ -142,6 +192,8 @@ class SliceInfo(NamedTuple):
 
 
 class ShapeInfo(NamedTuple):
+    """A tensor's shape in elements: as it lies in memory, and without its padding."""
+
     dims: tuple[int, ...] = ()
     original_dims: tuple[int, ...] = ()
     data_format: DataFormat = DataFormat.ND
