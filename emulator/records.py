@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import Any, Final, NamedTuple
 
 from tilemu.emulator.chips import BLOCK
@@ -114,13 +114,15 @@ class Instruction:
     site: Final[Site] = field(default_factory=lambda: running.get().site)
 
 
-class Flag(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)  # there is one of each, and identity is quick to hash
+class Flag:
     """The `source` pipe sets a flag, or the `target` pipe waits for it."""
 
     waits: bool
     source: int
     target: int
     id: int
+    by_queue: bool = False
 
 
 class Barrier(NamedTuple):
@@ -135,7 +137,7 @@ class Signal(NamedTuple):
     pipe: int | None = None
 
 
-class ScalarOp(Enum):
+class ScalarOp(IntEnum):
     FLOAT = auto()
     UB_LOAD = auto()
     UB_STORE = auto()
@@ -143,4 +145,12 @@ class ScalarOp(Enum):
     GM_STORE = auto()
 
 
-Record = Instruction | Flag | Barrier | Signal | ScalarOp
+Control = Flag | Barrier | Signal | ScalarOp  # what the scalar unit does itself
+
+
+class Placed(NamedTuple):
+    control: Control
+    site: Site
+
+
+Record = Instruction | Placed | Control  # a bare Control belongs to the site of the record before it

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ class Run:
     steps: int = 0
     buffers: list[Buffer] = field(default_factory=list)  # of the core that uses most of its UB
     traces: list[Trace] | None = field(default_factory=list)  # None past TRACE_LIMIT
+    spell: Callable[[str], str] = str  # the name of a call in the kernel's language
 
     @property
     def errors(self) -> list[Fault]:

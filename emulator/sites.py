@@ -3,9 +3,9 @@
 import linecache
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<ipython-input")
 
@@ -34,6 +34,8 @@ class Site:
     """Within the kernel, innermost first."""
     name: str | None = None
     """The variable that the call declares, if it makes a tensor, a queue or a pool."""
+    placed: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    """The records that `trace.place` has made for it."""
 
     def __str__(self) -> str:
         return str(self.line)

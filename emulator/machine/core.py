@@ -14,10 +14,10 @@ from tilemu.emulator.machine.flags import INSERTED_ID, SETS, WAITS, event_name, 
 from tilemu.emulator.machine.launch import Launch
 from tilemu.emulator.machine.modes import DEFAULT_MODES
 from tilemu.emulator.memory.ub import Buffer, UnifiedBuffer
-from tilemu.emulator.records import Barrier, S, Signal
+from tilemu.emulator.records import Barrier, Control, Placed, S, Signal
 from tilemu.emulator.reporting import Reporter, running
 from tilemu.emulator.sites import Site
-from tilemu.emulator.trace import TRACE_LIMIT, Trace
+from tilemu.emulator.trace import TRACE_LIMIT, Trace, place
 
 _NO_TRACE = Trace(deque(maxlen=0), deque(maxlen=0))
 _BARRIERS = {pipe: Barrier(pipe) for pipe in (None, *range(4))}
@@ -64,9 +64,13 @@ class Core(Reporter):
         if self.time > budget:
             cure = "End the loop, or raise the limit with tilemu.capture(budget=...)."
             self.halt("sync", f"is still running after the budget of {budget:,} steps", cure)
-        if self.time > TRACE_LIMIT:
+        last_traced = TRACE_LIMIT + self.launch.shared_steps if self.compute else budget
+        if self.time > last_traced:
             run.traces, (self.records, self.offsets) = None, _NO_TRACE
-        self.alarm = budget if run.traces is None else min(budget, TRACE_LIMIT)
+        self.alarm = budget if run.traces is None else min(budget, last_traced)
+
+    def trace(self, control: Control) -> None:
+        self.records.append(self.site.placed.get(control) or place(control, self.site))
 
     def set_modes(self, **changes: Any) -> None:
         self.modes = self.modes.changed(changes)
@@ -77,8 +81,8 @@ class Core(Reporter):
 
     # Order between its pipes
 
-    def set_flag(self, flag: int) -> None:
-        record = SETS[flag]
+    def set_flag(self, flag: int, by_queue: bool = False) -> None:
+        record = SETS[by_queue][flag]
         if flag in self._set_flags:
             self.report(
                 "sync",
@@ -86,13 +90,13 @@ class Core(Reporter):
                 "Wait for a flag before setting it again, or take a free id from `alloc_event_id`.",
             )
         self._set_flags[flag] = (self.clocks.done(record.source, self.step()), self.site)
-        self.records.append(record)
+        self.records.append(self.site.placed.get(record) or place(record, self.site))
 
-    def wait_flag(self, flag: int) -> None:
-        record = WAITS[flag]
+    def wait_flag(self, flag: int, by_queue: bool = False) -> None:
+        record = WAITS[by_queue][flag]
         if posted := self._set_flags.pop(flag, None):
             self.clocks.wait(record.target, posted[0], self.time)
-            self.records.append(record)
+            self.records.append(self.site.placed.get(record) or place(record, self.site))
         else:
             self.step()
             self.report(
@@ -108,7 +112,7 @@ class Core(Reporter):
             self.clocks.learn(S, [time] * 4)
         elif pipe != S:
             self.clocks.learn(pipe, self.clocks.done(pipe, time))
-        self.records.append(_BARRIERS[pipe])
+        self.trace(_BARRIERS[pipe])
 
     def resolve(self, hazard: Hazard) -> None:
         """Add the flag pair that the compiler would, or else report a race."""
@@ -116,7 +120,8 @@ class Core(Reporter):
         if policy.inserts_flag(hazard):
             self.clocks.order_after(hazard.pipe, hazard.earlier_pipe, hazard.earlier_time)
             flag = first_flag(hazard.earlier_pipe, hazard.pipe) + INSERTED_ID
-            self.records.extend((SETS[flag], WAITS[flag]))
+            self.trace(SETS[False][flag])
+            self.trace(WAITS[False][flag])
         else:
             self.report("race", hazard.describe(), policy.cure(hazard), about=hazard.earlier_site.line)
 
@@ -129,7 +134,7 @@ class Core(Reporter):
         time = self.step()
         done = [time] * 4 if pipe is None else self.clocks.done(pipe, time)
         self.launch.meetings[name].post(self.index, done, self.clocks.other_cores)
-        self.records.append(Signal(False, name, pipe))
+        self.records.append(Placed(Signal(False, name, pipe), self.site))
 
     def meet(self, name: Hashable, what: str, cores: int = 1) -> None:
         """Wait until `cores` cores have posted; as many will wait here."""
@@ -142,7 +147,7 @@ class Core(Reporter):
             self.clocks.learn(S, own)
         if meeting.leavers == cores:
             del self.launch.meetings[name]
-        self.records.append(Signal(True, name))
+        self.records.append(Placed(Signal(True, name), self.site))
 
     def synchronise(self, name: Hashable, what: str, cores: int) -> None:
         """Post that all is done, and wait until `cores` cores have done the same."""
@@ -159,7 +164,8 @@ class Core(Reporter):
 
     def check_exit(self) -> None:
         for flag, (_, site) in self._set_flags.items():
-            summary = f"ends with {event_name(flag)} id {SETS[flag].id} still set, which disturbs the next kernel"
+            number = SETS[False][flag].id
+            summary = f"ends with {event_name(flag)} id {number} still set, which disturbs the next kernel"
             self.report("sync", summary, "Wait for every flag that is set.", site=site, severity="warning")
         if since := self.modes.counter:
             self.report("state", "ends in counter mask mode", "Call `set_mask_norm()` and `reset_mask()`.", site=since)

@@ -36,10 +36,11 @@ class Launch:
         self.policy = policy or SyncPolicy()
         self.settings = current_settings()
         self.chip = self.settings.chip
-        self.run = Run(kernel=name, chip=self.chip, cores=blocks * per_block)
+        self.run = Run(kernel=name, chip=self.chip, cores=blocks * per_block, spell=spell)
         self.log = FaultLog(self.settings, spell)
         self.arguments: dict[Argument, GmRaces] = {}
         self.meetings = Meetings()
+        self.shared_steps = 0  # that the traces keep once for several cores
         self.outlines: dict[Hashable, Instruction] = {}  # what the traces keep of instructions that data addresses
 
     def argument(self, name: str, value: Any) -> Argument:

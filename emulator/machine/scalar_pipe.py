@@ -26,7 +26,7 @@ def _touch_ub(core: Core, buffer: Buffer, address: int, size: int, writes: bool)
     if outside and not check_ub_bounds(core.ub, buffer, address, address + size, "writes" if writes else "reads"):
         return False
     core.races.check((Access(buffer, address, _BYTES[size], writes, core.site),), S, core.step())
-    core.records.append(_UB_OPS[writes])
+    core.trace(_UB_OPS[writes])
     return True
 
 
@@ -56,7 +56,7 @@ def _touch_gm(core: Core, argument: Argument, offset: int, access: GmAccess, val
     if access.kind == WRITE:
         races.check_cache_line(core, access, offset)
     races.check(core, access, offset, values)
-    core.records.append(_GM_OPS[access.kind])
+    core.trace(_GM_OPS[access.kind])
     return True
 
 

@@ -16,6 +16,7 @@ from tilemu.emulator.memory.ub import UnifiedBuffer
 from tilemu.emulator.reporting import running
 from tilemu.emulator.run import Run, bytes_covered
 from tilemu.emulator.sites import Line
+from tilemu.emulator.trace import share_records
 
 Body = Callable[[Core], None]
 
@@ -86,6 +87,8 @@ class _Scheduler:
             self.run.steps = core.time
         if core.waiting is None:
             self._retire(core)
+            if self.run.traces and all(other.index != core.index - 1 for other in self.resident):
+                self.launch.shared_steps += share_records(self.run.traces, core.index)
 
     def _retire(self, core: Core) -> None:
         self.spare.append(self.resident.pop(core)[1])

@@ -141,12 +141,12 @@ class Queue:
         if flag in core.taken_flags:
             flag = free_flag(core, flag)
         core.taken_flags.add(flag)
-        core.set_flag(flag)
+        core.set_flag(flag, True)
         slot.flag = flag
 
     def _wait(self, slot: _Slot) -> None:
         if slot.flag is not None:
-            self.core.wait_flag(slot.flag)
+            self.core.wait_flag(slot.flag, True)
             self.core.taken_flags.discard(slot.flag)
             slot.flag = None
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from tilemu.emulator.records import MTE2, Barrier, Flag, Instruction, Record, S, ScalarOp, Signal, V
+from tilemu.emulator.records import MTE2, Barrier, Flag, Instruction, Placed, Record, S, ScalarOp, Signal, V
 from tilemu.emulator.timing.banks import losses, repeat_cycles
 from tilemu.emulator.timing.constants import Constants
 from tilemu.emulator.timing.traffic import Copy
@@ -26,6 +26,8 @@ def cost_of(record: Record, copy: Copy | None, cycle: float, k: Constants) -> Co
     """`cycle` is in ns."""
     brief = k.flag_issue * cycle
     match record:
+        case Placed(control):
+            return cost_of(control, copy, cycle, k)
         case Instruction() if copy:
             return _copy_cost(record, copy, cycle, k)
         case Instruction():

@@ -64,8 +64,8 @@ class Estimate:
         check_conditions(run.chip, l2)
         if run.traces is None:
             raise ValueError(
-                f"{run.kernel} took {run.steps:,} steps, and only launches of up to {TRACE_LIMIT:,} are kept for "
-                "timing; estimate a shorter loop and scale the result"
+                f"{run.kernel} took {run.steps:,} steps, and a launch with data keeps only {TRACE_LIMIT:,} for "
+                "timing; launch it under tilemu.capture(compute=False), which keeps them all"
             )
         if not run.traces:
             raise ValueError(f"{run.kernel} stopped before any core ran, so there is nothing to time")

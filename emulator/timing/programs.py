@@ -24,7 +24,7 @@ def find_programs(traces: Sequence[Trace]) -> Programs:
     previous = None
     program = 0
     for trace in traces:
-        if trace.records != previous:
+        if trace.records is not previous and trace.records != previous:
             previous, ids = trace.records, tuple(map(id, trace.records))
             program = programs.setdefault(ids, len(programs))
             records.update(zip(ids, previous, strict=True))

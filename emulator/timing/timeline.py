@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tilemu.emulator.records import PIPES, Flag, Instruction, Record, S
+from tilemu.emulator.records import PIPES, Flag, Instruction, Placed, Record, S
 from tilemu.emulator.sites import Line
 from tilemu.emulator.timing.costs import DRAIN, DRAIN_ALL, MEET, SCALAR, WAIT, Cost
 
@@ -91,6 +91,7 @@ class Painter:
         self._scalar("set-up", -setup_us * 1e3, 0)
 
     def add(self, record: Record, cost: Cost, now: float, free: float, done: float) -> None:
+        record = record.control if isinstance(record, Placed) else record
         pipe, issued = cost.pipe, self._now + cost.issue
         self._scalar("scalar" if cost.action == SCALAR else "issue", self._now, issued)
         if isinstance(record, Instruction):

@@ -222,7 +222,7 @@ def test_mixed_kernels_have_two_vector_cores_a_block():
 
 
 def test_checker_state_does_not_grow_with_the_loop_count(monkeypatch):
-    monkeypatch.setattr(core_module, "TRACE_LIMIT", 100)
+    monkeypatch.setattr(core_module, "Trace", lambda *_: core_module._NO_TRACE)
 
     def peak(turns):
         def body(x, y):
@@ -237,7 +237,7 @@ def test_checker_state_does_not_grow_with_the_loop_count(monkeypatch):
         run = launch(body, *[jax.ShapeDtypeStruct((8 * turns,), np.float32)] * 2, compute=False)
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert (run.faults, run.traces) == ([], None)
+        assert not run.faults
         return size
 
     assert peak(3000) + 100_000 > peak(15_000)  # Python's free lists fill up in the first few thousand

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from harness import launch
 from timing.timed import MIB, Event, Pipe, local, run, stream, streamed
 
 from tilemu import asc
@@ -17,10 +18,17 @@ def test_other_chips_say_that_they_have_no_model(soc):
         run(stream(64, 64), soc=soc).estimate()
 
 
-def test_a_run_past_the_cap_says_so(monkeypatch):
+def test_only_a_launch_with_data_has_a_cap_and_cores_that_do_the_same_count_once(monkeypatch):
     monkeypatch.setattr(core, "TRACE_LIMIT", 100)
-    with pytest.raises(ValueError, match="shorter loop"):
-        run(stream(6400, 64)).estimate()
+    assert run(stream(6400, 64)).estimate().task_us > 10
+
+    def barriers(count):
+        for _ in range(count):
+            asc.pipe_barrier(Pipe.PIPE_ALL)
+
+    assert launch(barriers, 40, cores=48).estimate().cores == 48
+    with pytest.raises(ValueError, match="compute=False"):
+        launch(barriers, 200).estimate()
 
 
 def test_bad_arguments():
