@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import Any
 
+# It must hear of a fork that comes before any operator has been used.
+from tilemu.kernels.engines import forks as _forks  # noqa: F401
+
 __version__ = "0.1.0"
 
 # Each name loads its module on first use, so a tiling query never pays for the emulator or JAX.
@@ -17,7 +20,8 @@ _HOMES = {
     "each_tile": "kernels.tiles",
     "explore": "explorer",
     "plot": "plot",
-    **dict.fromkeys(["asinh", "atan", "exp", "log", "log_softmax", "softmax", "tiled"], "kernels.operators"),
+    **dict.fromkeys(["asinh", "atan", "exp", "log", "log_softmax", "softmax"], "kernels.operators"),
+    "tiled": "kernels.user.tiled",
 }
 __all__ = sorted(_HOMES)
 

@@ -2,10 +2,10 @@
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,20 +19,74 @@ CORE_FLOATS = (np.dtype(np.float16), BFLOAT16, FLOAT32)
 _DEFAULTS = {"base": math.e, "scale": 1, "shift": 0}
 
 
+class Port(NamedTuple):
+    """One array that goes into or comes out of a tile function."""
+
+    dtype: DType
+    shape: tuple[int, ...] = ()  # of one item's values, or of the whole array if it is shared
+    shared: bool = False  # every tile gets all of it: a scalar, or a value for each column
+    weak: bool = False  # a Python number, which takes the type of whatever it meets
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_scalar(self) -> bool:
+        return self.shared and not self.shape
+
+    def tile_shape(self, items: int) -> tuple[int, ...]:
+        return self.shape if self.shared else (items, *self.shape)
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """The numbers that sum up a row. With them, a row too long for the UB can go piece by piece."""
+
+    passes: tuple[Callable[..., Tile], ...]  # each takes xp, a float32 piece and the statistics before its own
+    merge: Callable[..., tuple[Tile, ...]]  # takes xp, the running statistics and those of the next piece
+    initial: tuple[np.generic, ...]  # before the first piece, in the types that the running ones keep
+    fillers: tuple[float, ...]  # for each pass, what pads the last piece without changing the statistic
+
+    def after(self, xp: Namespace, piece: Tile, so_far: Sequence[Tile]) -> tuple[Tile, ...]:
+        """The running statistics after one more piece. `so_far` is empty for the first."""
+        wide, own = xp.astype(piece, FLOAT32), list[Tile]()
+        for statistic in self.passes:
+            own.append(statistic(xp, wide, *own))
+        return self.merge(xp, so_far, own) if so_far else tuple(own)
+
+
+# In float32 the sum would lose an ULP for every few pieces of a row.
+MAX_AND_SUM = Statistics(
+    passes=(tiles.piece_max, tiles.piece_sum),
+    merge=tiles.merge_max_and_sum,
+    initial=(np.float32(tiles.LOWEST), np.float64(0)),
+    fillers=(tiles.LOWEST, -math.inf),
+)
+
+
 @dataclass(frozen=True)
 class Operator:
     name: str
     tile_function: Callable[..., Tile]  # what the AI Core runs
     formula: Callable[..., Tile]  # the same in library calls, for the AI CPU and for derivatives
-    rows: bool = False  # it needs whole rows
+    rows: bool = False  # its items are rows, not elements
+    statistics: Statistics | None = None  # without them, a row must fit the UB
     complex: bool = False
     identity_near_zero: bool = False
     user: bool = False  # from `tiled`: it takes tiles as they are, where a built-in takes float32
     closes_over_tracers: bool = False
     attributes: tuple[tuple[str, float], ...] = ()
 
+    @property
+    def is_softmax(self) -> bool:
+        return self.statistics == MAX_AND_SUM
+
     def on_tile(self, xp: Namespace, out_dtype: DType, x: Tile, *others: Tile) -> Tile:
-        """The tile function with the casts around it. For a piece of rows, `others` are their max and sum."""
+        """The tile function with the casts around it; a tuple of results for a user's.
+
+        For a piece of rows, `others` are the statistics of the whole rows.
+        """
         if self.user:
             return self.tile_function(xp, x, *others)
         result = self.tile_function(xp, xp.astype(x, FLOAT32), *others, **dict(self.attributes))
@@ -49,6 +103,10 @@ class Operator:
             return dtype
         kinds = "floats, complex numbers" if self.complex else "real floats"
         raise TypeError(f"{self.name} takes {kinds} up to double precision, integers and bool, not {dtype}")
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
 
 
 def _affine(x: Tile, scale: float, shift: float) -> Tile:
@@ -79,8 +137,8 @@ def _atan(xp: Namespace, x: Tile) -> Tile:
 BUILT_IN = {
     operator.name: operator
     for operator in (
-        Operator("log_softmax", tiles.log_softmax, tiles.log_softmax, rows=True),
-        Operator("softmax", tiles.softmax, tiles.softmax, rows=True),
+        Operator("log_softmax", tiles.log_softmax, tiles.log_softmax, rows=True, statistics=MAX_AND_SUM),
+        Operator("softmax", tiles.softmax, tiles.softmax, rows=True, statistics=MAX_AND_SUM),
         Operator("exp", tiles.exp, _exp, complex=True),
         Operator("log", tiles.log, _log, complex=True),
         Operator("asinh", tiles.asinh, _asinh, complex=True, identity_near_zero=True),

@@ -23,8 +23,10 @@ def wants_torch_gradient(value: Any) -> bool:
     return is_torch(value) and value.requires_grad and bool(sys.modules["torch"].is_grad_enabled())
 
 
-def operand(value: Any) -> Array:
-    """Anything but a JAX array, as a NumPy array in native byte order. Only a swap of bytes copies it."""
+def as_input(value: Any) -> Any:
+    """A JAX array as it is, and anything else as a NumPy array in native byte order. Only a swap copies it."""
+    if is_jax(value):
+        return value
     if hasattr(value, "mask") and isinstance(value, np.ma.MaskedArray):
         raise TypeError("a masked array would lose its mask; pass x.filled(value)")
     if isinstance(value, range):

@@ -3,13 +3,16 @@
 import inspect
 import math
 from collections.abc import Callable
-from functools import partial, update_wrapper
 from typing import Any, SupportsIndex, TypeVar
 
+from tilemu.emulator.arrays import is_torch
 from tilemu.emulator.chips import Chip
-from tilemu.kernels.definitions import BUILT_IN, built_in
-from tilemu.kernels.jobs import Knob, Options, call
-from tilemu.tiling.sizes import Shape
+from tilemu.kernels.definitions import BUILT_IN, Operator, built_in
+from tilemu.kernels.host_arrays import as_input
+from tilemu.kernels.jobs import Knob, Options, built_in_problem, is_nz_shape
+from tilemu.kernels.running import run
+from tilemu.tiling import from_nz, to_nz
+from tilemu.tiling.sizes import Shape, layout_name
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -69,8 +72,8 @@ def log_softmax(
     `dim` is torch's name for `axis`. With `layout="NZ"`, `x` and the result are `to_nz` arrays, and `shape` is
     their shape without padding.
     """
-    options = Options(engine, soc, tile, cores, buffers, scratch, layout, shape=shape, axis=_axis(axis, dim))
-    return call(built_in("log_softmax", base=base), (x,), options, out)
+    options = Options(engine, soc, tile, cores, buffers, scratch)
+    return _on_rows(built_in("log_softmax", base=base), x, _axis(axis, dim), layout, shape, options, out)
 
 
 @_with_options
@@ -94,8 +97,8 @@ def softmax(
     `dim` is torch's name for `axis`. With `layout="NZ"`, `x` and the result are `to_nz` arrays, and `shape` is
     their shape without padding.
     """
-    options = Options(engine, soc, tile, cores, buffers, scratch, layout, shape=shape, axis=_axis(axis, dim))
-    return call(BUILT_IN["softmax"], (x,), options, out)
+    options = Options(engine, soc, tile, cores, buffers, scratch)
+    return _on_rows(BUILT_IN["softmax"], x, _axis(axis, dim), layout, shape, options, out)
 
 
 @_with_options
@@ -116,8 +119,8 @@ def exp(
     unit: str | None = None,
 ) -> Any:
     """base ** (scale * x + shift), where a base of -1 means e. `unit="aicpu"` forces the AI CPU kernel."""
-    options = Options(engine, soc, tile, cores, buffers, scratch, layout, unit=unit)
-    return call(built_in("exp", base=base, scale=scale, shift=shift), (x,), options, out)
+    options = Options(engine, soc, tile, cores, buffers, scratch, unit)
+    return _call(built_in("exp", base=base, scale=scale, shift=shift), x, options, out, layout)
 
 
 @_with_options
@@ -138,8 +141,8 @@ def log(
     unit: str | None = None,
 ) -> Any:
     """The logarithm of scale * x + shift to `base`, where -1 means e. `unit="aicpu"` forces the AI CPU kernel."""
-    options = Options(engine, soc, tile, cores, buffers, scratch, layout, unit=unit)
-    return call(built_in("log", base=base, scale=scale, shift=shift), (x,), options, out)
+    options = Options(engine, soc, tile, cores, buffers, scratch, unit)
+    return _call(built_in("log", base=base, scale=scale, shift=shift), x, options, out, layout)
 
 
 @_with_options
@@ -157,8 +160,8 @@ def asinh(
     unit: str | None = None,
 ) -> Any:
     """The inverse hyperbolic sine. `unit="aicpu"` forces the AI CPU kernel."""
-    options = Options(engine, soc, tile, cores, buffers, scratch, layout, unit=unit)
-    return call(BUILT_IN["asinh"], (x,), options, out)
+    options = Options(engine, soc, tile, cores, buffers, scratch, unit)
+    return _call(BUILT_IN["asinh"], x, options, out, layout)
 
 
 @_with_options
@@ -176,29 +179,23 @@ def atan(
     unit: str | None = None,
 ) -> Any:
     """The inverse tangent. `unit="aicpu"` forces the AI CPU kernel."""
-    options = Options(engine, soc, tile, cores, buffers, scratch, layout, unit=unit)
-    return call(BUILT_IN["atan"], (x,), options, out)
+    options = Options(engine, soc, tile, cores, buffers, scratch, unit)
+    return _call(BUILT_IN["atan"], x, options, out, layout)
 
 
-def tiled(function: Callable[..., Any] | None = None, *, rows: bool = False) -> Callable[..., Any]:
-    """Make an operator of a `jax.numpy` function of one or more tiles of one shape. Also a decorator.
+def _on_rows(op: Operator, x: Any, axis: SupportsIndex, layout: str, shape: Any, options: Options, out: Any) -> Any:
+    knobs = options.tile, options.cores, options.buffers, options.scratch
+    if None not in knobs and layout_name(layout) == "NZ" and out is None:
+        # A sweep's row, which names every knob, may have NZ as its choice for an array that is still in ND.
+        array = x if is_torch(x) else as_input(x)
+        if array.ndim and not is_nz_shape(array.shape) and axis in (-1, array.ndim - 1):
+            rows = array.reshape(-1, array.shape[-1])
+            result = _call(op, to_nz(rows), options, None, layout, -1, tuple(rows.shape))
+            return from_nz(result, tuple(rows.shape)).reshape(array.shape)
+    return _call(op, x, options, out, layout, axis, shape)
 
-    The tiles are flat runs of elements, or with `rows=True` matrices of whole rows of the last axis.
-    A function whose result would depend on the tiling is refused at its first call.
-    """
-    if function is None:
-        return partial(tiled, rows=rows)
-    if not callable(function):
-        raise TypeError(f"tiled takes a function, not {function!r}")
 
-    def identified(*tiles: Any) -> Any:  # a cache key, which the function itself need not be
-        return function(*tiles)
-
-    identified.__name__ = name = getattr(function, "__name__", "the tile function")
-
-    def operator(*inputs: Any, out: Any = None, **options: Any) -> Any:
-        if not inputs:
-            raise TypeError(f"{name} needs at least one array")
-        return call(identified, inputs, Options(**options, axis=-1 if rows else None), out)
-
-    return update_wrapper(operator, function, updated=())
+def _call(op: Operator, x: Any, options: Options, out: Any, layout: str, axis: Any = None, shape: Any = None) -> Any:
+    array = as_input(x)
+    problem = built_in_problem(op, array, axis, layout, shape)
+    return run(problem, (x,), (array,), options, None if out is None else (out,))[0]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Literal, SupportsIndex
 
 import numpy as np
@@ -11,8 +11,8 @@ import numpy as np
 from tilemu import tiling
 from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, KIB, LIBRARY_SCRATCH, REPEAT, Chip, find_chip
 from tilemu.emulator.dtypes import DType, as_dtype
-from tilemu.kernels.definitions import CORE_FLOATS, Operator, built_in
-from tilemu.kernels.workload import Workload, trace
+from tilemu.kernels.definitions import CORE_FLOATS, Operator, Port, built_in
+from tilemu.kernels.workload import trace
 from tilemu.tiling import FRACTAL, SoftMaxTiling, Split, round_up
 from tilemu.tiling.costs import LANES, WORD, kernel_row
 from tilemu.tiling.record import counted
@@ -30,16 +30,34 @@ class Plan:
     op: Operator
     chip: Chip
     shape: tuple[int, ...]  # (elements,) or (rows, columns)
-    dtypes: tuple[DType, ...]  # of the inputs
-    out_dtype: DType
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
     layout: Literal["ND", "NZ"] = "ND"
     tile: int = 1  # items copied in and out at a time
     cores: int = 1
-    buffers: int = 2  # for each input and for the output
+    buffers: int = 2  # for each input and output that goes tile by tile
     scratch: int = 0  # bytes
     step: int = 1  # items computed at a time: those that the scratch holds
     piece: int = 1  # elements of an item in the UB at a time; less than a row if rows are split
     tiling: SoftMaxTiling | None = None  # of one tile, for the softmaxes
+
+    @property
+    def dtypes(self) -> tuple[DType, ...]:
+        return tuple(port.dtype for port in self.inputs)
+
+    @property
+    def out_dtype(self) -> DType:
+        return self.outputs[0].dtype
+
+    @property
+    def queued(self) -> list[Port]:
+        """The inputs and outputs that go through the UB tile by tile."""
+        return [port for port in self.inputs + self.outputs if not port.shared]
+
+    @property
+    def buffered(self) -> list[Port]:
+        """The inputs that take room in the UB. A scalar lives in a register."""
+        return [port for port in self.inputs if not port.is_scalar]
 
     @property
     def columns(self) -> int:
@@ -52,7 +70,7 @@ class Plan:
     @property
     def grid(self) -> int:
         """Copies and UB rows start at multiples of this many elements."""
-        narrowest = min(dtype.itemsize for dtype in (*self.dtypes, self.out_dtype))
+        narrowest = min(port.dtype.itemsize for port in self.queued)
         return FRACTAL if self.layout == "NZ" else BLOCK // narrowest
 
     @property
@@ -60,26 +78,43 @@ class Plan:
         """Elements from one item to the next in the UB."""
         return round_up(self.piece, self.grid) if self.op.rows else 1
 
-    @property
+    @cached_property
     def split(self) -> Split:
-        return tiling.split(self.shape[0], 1 if self.op.rows else self.grid, self.cores, self.tile)
+        even = tiling.split(self.shape[0], 1 if self.op.rows else self.grid, self.cores, self.tile)
+        if self.op.rows:
+            return even
+        # Equal shares with a shorter last one end just as soon, and are a plain reshape for the JAX engine.
+        equal = tiling.split(self.shape[0], round_up(len(even.span(0)), self.grid), self.cores, self.tile)
+        return equal if equal.cores == even.cores else even
 
     def pieces(self) -> Iterator[tuple[int, int]]:
         """The (first column, length) of each piece of a row."""
         return ((at, min(self.piece, self.columns - at)) for at in range(0, self.columns, self.piece))
 
-    def buffer_bytes(self, dtype: DType) -> int:
-        return round_up(self.tile * self.pitch * dtype.itemsize, BLOCK)
+    def is_packed(self, port: Port) -> bool:
+        """Whether its items follow one another in the UB. Otherwise each starts a new block."""
+        return not self.op.rows or (self.op.user and port.width == 1)
+
+    def buffer_bytes(self, port: Port) -> int:
+        """Of one buffer."""
+        size = (port.width if self.op.user else self.pitch) * port.dtype.itemsize
+        if port.shared:
+            return round_up(size, BLOCK)
+        return round_up(self.tile * (size if self.is_packed(port) else round_up(size, BLOCK)), BLOCK)
+
+    @property
+    def shared_bytes(self) -> int:
+        return sum(self.buffer_bytes(port) for port in self.buffered if port.shared)
 
     @property
     def statistic_bytes(self) -> int:
-        """The running max and sum: a block for each row."""
+        """The running statistics: a block for each row."""
         return self.tile * BLOCK if self.splits_rows else 0
 
     @property
     def ub_bytes(self) -> int:
-        queues = sum(self.buffers * self.buffer_bytes(dtype) for dtype in (*self.dtypes, self.out_dtype))
-        return queues + self.statistic_bytes + round_up(self.scratch, BLOCK)
+        queues = self.buffers * sum(map(self.buffer_bytes, self.queued))
+        return queues + self.shared_bytes + self.statistic_bytes + round_up(self.scratch, BLOCK)
 
     @property
     def padding_waste(self) -> float:
@@ -90,15 +125,12 @@ class Plan:
     def scratch_for(self, items: int) -> int:
         """The bytes of scratch that computing this many items at once needs."""
         if not self.op.rows:
-            return -(-items // LANES) * self.workload((LANES,)).scratch
+            return -(-items // LANES) * _scratch(self.op, self.inputs, self.out_dtype, LANES)
         if self.pitch > self.chip.ub_bytes:
             return 0  # the row itself does not fit, and may be too long to trace
-        if self.op.user:
-            return items * round_up(self.workload((1, self.columns)).scratch, BLOCK)
-        return items * max(round_up(self.workload((1, self.pitch)).scratch, BLOCK), _vendor_row_bytes(self))
-
-    def workload(self, shape: tuple[int, ...]) -> Workload:
-        return _workload(self.op, self.dtypes, self.out_dtype, shape)
+        inputs = self.inputs if self.op.user else (Port(self.dtypes[0], (self.pitch,)),)
+        row = round_up(_scratch(self.op, inputs, self.out_dtype, 1), BLOCK)
+        return items * (max(row, _vendor_row_bytes(self)) if self.op.is_softmax else row)
 
     def __str__(self) -> str:
         items, split = "row" if self.op.rows else "element", self.split
@@ -114,8 +146,8 @@ class Plan:
 
 
 @lru_cache(maxsize=1024)
-def _workload(op: Operator, dtypes: tuple[DType, ...], out_dtype: DType, shape: tuple[int, ...]) -> Workload:
-    return trace(partial(op.on_tile, np, out_dtype), *((shape, dtype) for dtype in dtypes))
+def _scratch(op: Operator, inputs: tuple[Port, ...], out_dtype: DType, items: int) -> int:
+    return trace(partial(op.on_tile, np, out_dtype), inputs, items).scratch
 
 
 def plan(
@@ -131,17 +163,18 @@ def plan(
     scratch: SupportsIndex | None = None,
 ) -> Plan:
     """The plan of a built-in operator for an array of this ND shape. A knob left out is chosen."""
+    return complete(blank_of(op, shape, dtype, find_chip(soc)), tile, cores, buffers, scratch, layout)
+
+
+def blank_of(op: str, shape: Shape, dtype: object, chip: Chip) -> Plan:
+    """The same with no knobs set."""
     operator, sizes, given = built_in(op), dimensions(shape, 1), as_dtype(dtype)
-    out_dtype, name = operator.result_dtype(given), layout_name(layout)
+    out_dtype = operator.result_dtype(given)
     if out_dtype not in CORE_FLOATS:
         raise ValueError(f"{operator.name} runs {given} on the AI CPU, which has no tiling")
-    if name == "NZ" and not operator.rows:
-        raise ValueError(f"{operator.name} is elementwise, so it has no NZ form; use layout='ND'")
-    if name == "NZ" and given.itemsize == 1:
-        raise ValueError(f"a fractal row of {given} is half a block; use layout='ND'")
     flat = (math.prod(sizes[:-1]), math.prod(sizes[-1:])) if operator.rows else (math.prod(sizes),)
-    blank = Plan(op=operator, chip=find_chip(soc), shape=flat, dtypes=(given,), out_dtype=out_dtype, layout=name)
-    return complete(blank, tile, cores, buffers, scratch)
+    inputs, outputs = (Port(given, flat[1:]),), (Port(out_dtype, flat[1:]),)
+    return Plan(op=operator, chip=chip, shape=flat, inputs=inputs, outputs=outputs)
 
 
 def check_size(shape: tuple[int, ...]) -> None:
@@ -163,9 +196,16 @@ def complete(
     cores: SupportsIndex | None = None,
     buffers: SupportsIndex | None = None,
     scratch: SupportsIndex | None = None,
+    layout: str = "ND",
 ) -> Plan:
     """Set the knobs of a plan that so far says only what is to be computed."""
     check_size(blank.shape)
+    blank = replace(blank, layout=layout_name(layout))
+    if blank.layout == "NZ" and (blank.op.user or not blank.op.rows):
+        why = "" if blank.op.rows else "is elementwise, so it "
+        raise ValueError(f"{blank.op.name} {why}has no NZ form; use layout='ND'")
+    if blank.layout == "NZ" and blank.dtypes[0].itemsize == 1:
+        raise ValueError(f"a fractal row of {blank.dtypes[0]} is half a block; use layout='ND'")
     tile, scratch = knob("tile", tile), knob("scratch", scratch, least=0)
     buffers = knob("buffers", buffers, MAX_BUFFERS)
     cores = knob(f"cores on {blank.chip.name}", cores, blank.chip.cores)
@@ -176,7 +216,7 @@ def complete(
     if draft.op.rows and not _fits(draft, scratch):
         if buffers is None and _fits(single := replace(draft, buffers=1), scratch):
             draft = single
-        elif not draft.op.user:
+        elif draft.op.statistics:
             draft = _split_rows(replace(draft, tile=tile or 1), scratch)
     draft = replace(draft, tile=tile or _largest_tile(draft, scratch))
     return _with_scratch(draft, scratch)
@@ -197,7 +237,7 @@ def _split_rows(draft: Plan, scratch: int | None) -> Plan:
     unit = 2 * LANES
     sample = replace(draft, piece=16 * unit)
     per_column, room = sample.scratch_for(1) / sample.piece, _budget(draft.chip) - draft.tile * BLOCK
-    queues = draft.tile * draft.buffers * sum(dtype.itemsize for dtype in (*draft.dtypes, draft.out_dtype))
+    queues = draft.tile * draft.buffers * sum(port.dtype.itemsize for port in draft.queued)
     if scratch is None:
         longest = room / (queues + draft.tile * per_column) - unit
     else:
@@ -211,14 +251,12 @@ def _largest_tile(draft: Plan, scratch: int | None) -> int:
         return 1
     unit = 1 if draft.op.rows else 2 * REPEAT
     one, share = replace(draft, tile=unit), len(draft.split.span(0))
-    if scratch is None:
-        units = _budget(draft.chip) // (one.ub_bytes + one.scratch_for(unit))
-    else:
-        units = (_budget(draft.chip) - round_up(scratch, BLOCK)) // one.ub_bytes
+    room, queues = _budget(draft.chip) - draft.shared_bytes, one.ub_bytes - draft.shared_bytes
+    units = room // (queues + one.scratch_for(unit)) if scratch is None else (room - round_up(scratch)) // queues
     tile = max(units, 1) * unit
     if not draft.op.rows:
         return min(tile, round_up(share, draft.grid))
-    if draft.op.user or not _fits(one, scratch):
+    if not draft.op.is_softmax or not _fits(one, scratch):
         return min(tile, share)
     return _softmax_tiling(draft, share, tile).split_m
 
@@ -229,7 +267,7 @@ def _with_scratch(draft: Plan, scratch: int | None) -> Plan:
     room = _budget(draft.chip) - draft.ub_bytes if scratch is None else scratch
     step = min(draft.tile, max(1, room // per_unit) * unit) if per_unit else draft.tile
     found = None
-    if draft.op.rows and not draft.op.user and draft.ub_bytes <= draft.chip.ub_bytes:
+    if draft.op.is_softmax and draft.ub_bytes <= draft.chip.ub_bytes:
         found = _softmax_tiling(draft, draft.tile, step)
         step = found.split_m
     scratch = draft.scratch_for(step) if scratch is None else scratch

@@ -1,73 +1,109 @@
 """What one operator call is to compute, and which unit will do it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from tilemu.emulator.chips import Chip
-from tilemu.emulator.dtypes import DType
-from tilemu.kernels.definitions import CORE_FLOATS, Operator
+from tilemu.kernels.definitions import CORE_FLOATS, Operator, Port
 from tilemu.kernels.dispatch import dispatch
 from tilemu.kernels.tile_functions import Namespace, Tile
-from tilemu.tiling import from_nz, to_nz
+from tilemu.tiling import from_nz, nz_shape, to_nz
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Problem:
+    """The caller's arrays are a batch of items: elements, or rows. A port says what each item holds."""
+
     op: Operator
-    shape: tuple[int, ...]  # of every input and of the result
-    dtypes: tuple[DType, ...]
-    out_dtype: DType
-    axis: int | None = None  # along which rows lie, counted in the ND shape; None if elementwise
-    nd_shape: tuple[int, ...] | None = None  # without padding, if the arrays are in NZ
+    batch: tuple[int, ...]  # the shape over which the items lie
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    axis: int | None = None  # along which rows lie in the ND shape, unless that is the last
+    nz: bool = False
+    scalar: bool = False  # the one row is a 0-d array
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def items(self) -> int:
+        return math.prod(self.batch)
 
     @property
     def flat_shape(self) -> tuple[int, ...]:
         """(elements,) or (rows, columns)."""
-        if self.axis is None:
-            return (self.size,)
-        sizes = self.nd_shape or self.shape or (1,)
-        return (math.prod(sizes) // sizes[self.axis], sizes[self.axis])
+        columns = max(port.width for port in self.inputs + self.outputs if not port.shared)
+        return (self.items, columns) if self.op.rows else (self.items,)
 
     @property
     def nz_rows(self) -> bool:
-        """Whether the rows run across the column blocks of NZ arrays."""
-        return self.nd_shape is not None and self.axis == len(self.nd_shape) - 1
+        """Whether the rows run across the strips of NZ arrays."""
+        return self.nz and self.axis is None
+
+    def nd_shape(self, port: Port) -> tuple[int, ...]:
+        at = len(self.batch) if self.axis is None else self.axis
+        return () if self.scalar else (*self.batch[:at], *port.shape, *self.batch[at:])
+
+    def shape(self, port: Port) -> tuple[int, ...]:
+        """As the caller has it, or would have it after broadcasting."""
+        return port.shape if port.shared else nz_shape(self.nd_shape(port)) if self.nz else self.nd_shape(port)
+
+    def line_up(self, xp: Namespace, port: Port, x: Tile) -> Tile:
+        """The caller's array in ND, with the batch first."""
+        if port.shared:
+            return xp.reshape(x, port.shape)
+        x = from_nz(x, self.nd_shape(port)) if self.nz else x
+        x = x if self.axis is None else xp.moveaxis(x, self.axis, -1)
+        return x if x.shape == self.batch + port.shape else xp.broadcast_to(x, self.batch + port.shape)
+
+    def flatten(self, xp: Namespace, arrays: Sequence[Tile]) -> list[Tile]:
+        """The inputs as one tile of all items."""
+        pairs = zip(self.inputs, arrays, strict=True)
+        return [self.line_up(xp, port, x).reshape(port.tile_shape(self.items)) for port, x in pairs]
+
+    def restore(self, xp: Namespace, port: Port, y: Tile) -> Tile:
+        """The inverse of `line_up` and of `flatten`."""
+        y = y.reshape(() if self.scalar else self.batch + port.shape)
+        y = y if self.axis is None else xp.moveaxis(y, -1, self.axis)
+        return to_nz(y) if self.nz else y
 
     @property
-    def row_axes(self) -> tuple[int, ...] | None:
-        """The axes of the arrays that a row runs over; None if it takes `rows_last` to line rows up."""
+    def adjacent_rows(self) -> int:
+        """How many rows lie side by side in a strip."""
         if self.nz_rows:
-            return (len(self.shape) - 3, len(self.shape) - 1)
-        if self.axis is None:
-            return ()
-        return (self.axis,) if self.shape and self.nd_shape is None else None
+            return self.batch[-1]
+        return self.items if self.axis is None or self.nz else math.prod(self.batch[self.axis :])
 
-    def rows_last(self, xp: Namespace, x: Tile) -> Tile:
-        """`x` in ND, with any rows along the last axis."""
-        if self.axis is None:
-            return x
-        nd = xp.atleast_1d(x) if self.nd_shape is None else from_nz(x, self.nd_shape)
-        return xp.moveaxis(nd, self.axis, -1)
+    def strips_shape(self, port: Port) -> tuple[int, ...]:
+        """Any layout as [matrices, strips, rows, columns of a strip].
 
-    def restore(self, xp: Namespace, y: Tile) -> Tile:
-        """The inverse of `rows_last`, also from the flat shape."""
-        if self.axis is None:
-            return y.reshape(self.shape)
-        sizes = list(self.nd_shape or self.shape or (1,))
-        sizes.append(sizes.pop(self.axis))
-        nd = xp.moveaxis(y.reshape(sizes), -1, self.axis)
-        return nd.reshape(self.shape) if self.nd_shape is None else to_nz(nd)
+        An NZ strip has 16 columns. ND is one wide strip, and along another axis its strips have one column each.
+        """
+        matrices = self.items // self.adjacent_rows
+        if self.nz_rows:
+            return (matrices, *self.shape(port)[-3:])
+        if self.axis is None or self.nz:
+            return (1, 1, self.items, port.width)
+        return (matrices, port.width, self.adjacent_rows, 1)
+
+    def as_strips(self, xp: Namespace, port: Port, x: Tile) -> Tile:
+        in_place = self.nz_rows or (self.axis is not None and not self.nz)
+        return (x if in_place else self.line_up(xp, port, x)).reshape(self.strips_shape(port))
+
+    def from_strips(self, xp: Namespace, port: Port, y: Tile) -> Tile:
+        return self.restore(xp, port, y) if self.nz and not self.nz_rows else y.reshape(self.shape(port))
 
     def unit(self, chip: Chip) -> Literal["aicore", "aicpu"]:
         """The vendor's dispatch, after the casts of its public layer."""
         if self.op.user:
-            wide = any(dtype.itemsize > 4 for dtype in (*self.dtypes, self.out_dtype))
+            wide = any(port.dtype.itemsize > 4 and not port.is_scalar for port in self.inputs + self.outputs)
             return "aicpu" if wide else "aicore"
+        given, result = self.inputs[0].dtype, self.outputs[0].dtype
         if self.op.rows:
-            return "aicore" if self.out_dtype in CORE_FLOATS else "aicpu"
-        return dispatch(self.op.name, self.dtypes[0] if self.op.name == "log" else self.out_dtype, chip).unit
+            return "aicore" if result in CORE_FLOATS else "aicpu"
+        return dispatch(self.op.name, given if self.op.name == "log" else result, chip).unit
+
+
+@lru_cache(maxsize=1024)
+def flat_problem(op: Operator, inputs: tuple[Port, ...], outputs: tuple[Port, ...], items: int) -> Problem:
+    return Problem(op, (items,), inputs, outputs)

@@ -12,7 +12,6 @@ import numpy as np
 
 Namespace: TypeAlias = Any
 Tile: TypeAlias = Any
-Axis: TypeAlias = int | tuple[int, ...]
 
 # Minimax fits of (f(x) - x) / x**3 as a polynomial in x**2, lowest power first.
 _ATAN = (
@@ -82,33 +81,46 @@ def atan(xp: Namespace, x: Tile) -> Tile:
     return xp.copysign(xp.where(steep, math.pi / 2 - angle, angle), x)
 
 
-def row_max(xp: Namespace, x: Tile, axis: Axis = -1) -> Tile:
-    return xp.max(x, axis=axis, keepdims=True)
+def row_max(xp: Namespace, x: Tile) -> Tile:
+    return xp.max(x, axis=-1, keepdims=True)
 
 
-def row_sum(xp: Namespace, x: Tile, axis: Axis = -1) -> Tile:
+def row_sum(xp: Namespace, x: Tile) -> Tile:
     # In float32, many equal small terms beside a large one all round the same way, by tens of ULP in all.
-    return xp.astype(xp.sum(x, axis=axis, keepdims=True, dtype=np.float64), x.dtype)
+    return xp.astype(xp.sum(x, axis=-1, keepdims=True, dtype=np.float64), x.dtype)
 
 
-def exponentials(xp: Namespace, x: Tile, axis: Axis = -1) -> tuple[Tile, Tile, Tile]:
+def exponentials(xp: Namespace, x: Tile) -> tuple[Tile, Tile, Tile]:
     """exp(x - max), and each row's max and sum of these."""
-    top = row_max(xp, x, axis)
+    top = row_max(xp, x)
     values = xp.exp(x - top)
-    return values, top, row_sum(xp, values, axis)
+    return values, top, row_sum(xp, values)
 
 
-def running_exponentials(
-    xp: Namespace, x: Tile, top: Tile, total: Tile, axis: Axis = -1
-) -> tuple[Tile, Tile, Tile, Tile]:
+def running_exponentials(xp: Namespace, x: Tile, top: Tile, total: Tile) -> tuple[Tile, Tile, Tile, Tile]:
     """`exponentials` for one more piece of rows whose max and sum so far are `top` and `total`.
 
     The fourth result is the factor that moved the old sum to the new max. The sum keeps its dtype.
     """
-    new_top = xp.maximum(top, row_max(xp, x, axis))
+    new_top = xp.maximum(top, row_max(xp, x))
     values = xp.exp(x - new_top)
     rescale = xp.exp(xp.astype(top, total.dtype) - new_top)
-    return values, new_top, total * rescale + row_sum(xp, values, axis), rescale
+    return values, new_top, total * rescale + row_sum(xp, values), rescale
+
+
+def piece_max(xp: Namespace, x: Tile) -> Tile:
+    return xp.maximum(row_max(xp, x), LOWEST)
+
+
+def piece_sum(xp: Namespace, x: Tile, top: Tile) -> Tile:
+    return row_sum(xp, xp.exp(x - top))
+
+
+def merge_max_and_sum(xp: Namespace, so_far: Sequence[Tile], piece: Sequence[Tile]) -> tuple[Tile, Tile]:
+    """The running max and sum after one more piece. Both sums move to the new max."""
+    top = xp.maximum(so_far[0], piece[0])
+    old, new = (total * xp.exp(xp.astype(own, np.float64) - top) for own, total in (so_far, piece))
+    return top, old + new
 
 
 def softmax(xp: Namespace, x: Tile, top: Tile = None, total: Tile = None) -> Tile:

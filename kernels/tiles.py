@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from tilemu.emulator.arrays import as_numpy
 from tilemu.emulator.dtypes import Array
 from tilemu.kernels import operators
 from tilemu.kernels.definitions import FLOAT32, built_in
-from tilemu.kernels.jobs import Job, watching
-from tilemu.kernels.tile_functions import LOWEST, running_exponentials
+from tilemu.kernels.plan import Plan
+from tilemu.kernels.problem import Problem
+from tilemu.kernels.running import watching
 from tilemu.tiling import FRACTAL
 
 
@@ -23,7 +25,9 @@ class TileView:
     index: tuple[Any, ...]
     """`x[index]` is the tile's part of the input, and likewise of the result."""
     input: Any
+    """For a function of several arrays and numbers, a tuple of all that the tile gets."""
     output: Any
+    """For several results, a tuple."""
     max: Array | None = None
     """For the softmaxes, each whole row's max, as a column."""
     sum: Array | None = None
@@ -40,46 +44,62 @@ def each_tile(operator: Callable[..., Any] | str, *inputs: Any, **options: Any) 
     ...     print(tile.core, tile.index, tile.input.shape, tile.max)
     """
     function = getattr(operators, built_in(operator).name) if isinstance(operator, str) else operator
-    with watching() as jobs:
-        result = function(*inputs, **options)
-    job, arrays = jobs[-1]
-    if job.plan is None and job.problem.size:
-        raise ValueError(f"{job.problem.op.name} of {arrays[0].dtype} runs on the AI CPU, which has no tiles")
-    return _tiles(job, as_numpy(arrays[0]), as_numpy(result))
+    with watching() as calls:
+        function(*inputs, **options)
+    if len(calls) != 1:
+        raise TypeError(f"each_tile takes one of tilemu's operators, or a function from tiled, not {operator!r}")
+    job, arrays, results = calls[0]
+    problem = job.problem
+    if job.plan is not None:
+        return _tiles(problem, job.plan, list(map(as_numpy, arrays)), list(map(as_numpy, results)))
+    if all(problem.flat_shape):
+        raise ValueError(f"{problem.op.name} of {problem.inputs[0].dtype} runs on the AI CPU, which has no tiles")
+    return iter(())
 
 
-def _tiles(job: Job, x: Array, y: Array) -> Iterator[TileView]:
-    if (plan := job.plan) is None:
-        return
+def _tiles(problem: Problem, plan: Plan, inputs: list[Array], results: list[Array]) -> Iterator[TileView]:
+    if plan.op.user:
+        inputs = list(map(partial(problem.line_up, np), plan.inputs, inputs))
     for core in range(plan.cores):
         for start, length in plan.split.tiles(core):
-            views, top, total = [], np.array(LOWEST, FLOAT32), np.zeros(())
+            views = []
             for column, width in plan.pieces():
-                index = _index(job, slice(start, start + length), slice(column, column + width))
-                views.append(TileView(core=core, index=index, input=x[index], output=y[index]))
-                if plan.op.rows:
-                    rows = x[index].swapaxes(0, 1).reshape(length, -1)[:, :width] if x[index].ndim == 3 else x[index]
-                    with np.errstate(all="ignore"):
-                        _, top, total, _ = running_exponentials(np, rows.astype(FLOAT32), top, total)
-                    views[-1] = replace(views[-1], running_max=top, running_sum=total.astype(FLOAT32))
-            yield from (replace(view, max=views[-1].running_max, sum=views[-1].running_sum) for view in views)
+                index = _index(problem, plan, slice(start, start + length), slice(column, column + width))
+                parts = [x if port.shared else x[index] for port, x in zip(plan.inputs, inputs, strict=True)]
+                outputs = [y[index] for y in results]
+                views.append(TileView(core=core, index=index, input=_one_or_all(parts), output=_one_or_all(outputs)))
+            yield from _with_statistics(plan, views) if plan.op.is_softmax else views
 
 
-def _index(job: Job, items: slice, columns: slice) -> tuple[Any, ...]:
+def _one_or_all(arrays: list[Array]) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+def _with_statistics(plan: Plan, pieces: list[TileView]) -> list[TileView]:
+    assert plan.op.statistics
+    running: tuple[Array, ...] = ()
+    views = []
+    for view, (_, width) in zip(pieces, plan.pieces(), strict=True):
+        rows = view.input if plan.layout == "ND" else np.hstack(view.input)[:, :width]
+        with np.errstate(all="ignore"):
+            running = top, total = plan.op.statistics.after(np, rows, running)
+        views.append(replace(view, running_max=top, running_sum=total.astype(FLOAT32)))
+    return [replace(view, max=views[-1].running_max, sum=views[-1].running_sum) for view in views]
+
+
+def _index(problem: Problem, plan: Plan, items: slice, columns: slice) -> tuple[Any, ...]:
     """Slices where they can name the tile, and otherwise the coordinates of its elements."""
-    problem, shape = job.problem, job.problem.nd_shape or job.problem.shape
-    assert job.plan is not None
-    if job.plan.layout == "NZ":
+    batch = problem.batch
+    if plan.layout == "NZ":
         return slice(columns.start // FRACTAL, -(-columns.stop // FRACTAL)), items, slice(0, FRACTAL)
-    if not shape:
-        return (None,) * len(job.plan.shape)
-    if problem.axis is None:
-        return (items,) if len(shape) == 1 else np.unravel_index(np.r_[items], shape)
-    if len(shape) == 1:
-        return None, columns
-    if len(shape) == 2 and problem.axis == 1 and problem.nd_shape is None:
-        return items, columns
-    index = list(np.unravel_index(np.r_[items][:, None], shape[: problem.axis] + shape[problem.axis + 1 :]))
-    index.insert(problem.axis, np.r_[columns])
-    *batch, row, column = index
-    return tuple(index) if problem.nd_shape is None else (*batch, column // FRACTAL, row, column % FRACTAL)
+    if problem.scalar:
+        return None, None
+    rows = (None,) if not batch else (items,) if len(batch) == 1 else np.unravel_index(np.r_[items], batch)
+    if not plan.op.rows or plan.op.user:
+        return rows
+    if problem.axis is None and not problem.nz:
+        return (*rows, columns)
+    index = list(np.unravel_index(np.r_[items][:, None], batch))
+    index.insert(len(batch) if problem.axis is None else problem.axis, np.r_[columns])
+    *matrix, row, column = index
+    return (*matrix, column // FRACTAL, row, column % FRACTAL) if problem.nz else tuple(index)

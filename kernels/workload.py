@@ -9,10 +9,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tilemu.emulator.chips import BLOCK, REPEAT
 from tilemu.emulator.dtypes import Array, DType
+from tilemu.kernels.definitions import Port, as_tuple
 
 _WORD = 4  # the vector unit has nothing wider, so float64 in a tile function only adds accuracy
 
-_SERIES = "mul " + "muls adds " * 8  # functions that the vendor's library expands, at a typical length
+_SERIES = "mul " + "muls adds " * 8  # any other function, at the typical length of the vendor's expansions
 _BY_INSTRUCTIONS = {
     "": "broadcast_to reshape transpose getitem view",
     "add": "add",
@@ -27,6 +28,7 @@ _BY_INSTRUCTIONS = {
     "exp": "exp",
     "ln": "log",
     "muls exp": "exp2",
+    "ln muls": "log2 log10",
     "exp adds": "expm1",
     "adds ln": "log1p",
     "ln mul exp": "power",
@@ -43,12 +45,12 @@ _BY_INSTRUCTIONS = {
     "bitwise_and bitwise_or": "copysign",
     "shift_left": "left_shift",
     "shift_right": "right_shift",
-    "copy": "concatenate flip",
+    "copy": "concatenate flip stack",
     "add " * 6: "cumsum cumprod",
-    _SERIES: "sin cos tan arcsin arccos arctan arctan2 arcsinh arccosh arctanh erf erfc erfinv gammaln",
 }
 _INSTRUCTIONS = {name: key.split() for key, names in _BY_INSTRUCTIONS.items() for name in names.split()}
 _REDUCTIONS = {"max": "max", "min": "min", "sum": "add", "prod": "mul", "any": "max", "all": "min"}
+_REDUCTIONS |= {"argmax": "max", "argmin": "min"}
 _WITH_SCALAR = {"add": "adds", "sub": "adds", "mul": "muls", "max": "maxs", "min": "mins"}
 
 
@@ -65,12 +67,22 @@ class Workload:
     scratch: int  # bytes
 
 
-def trace(function: Callable[..., Any], *operands: tuple[tuple[int, ...], DType]) -> Workload:
-    """The cost of `function` on tiles of these shapes and dtypes. Two axes mean rows and columns."""
-    tape = _Tape(operands[0][0])
+def trace(function: Callable[..., Any], inputs: Sequence[Port], items: int) -> Workload:
+    """The workload of `function` on a tile of this many items."""
+    tape = _Tape(items if any(port.shape and not port.shared for port in inputs) else 0)
+    samples = [np.ones(port.tile_shape(items), port.dtype) for port in inputs]
     with np.errstate(all="ignore"):
-        result = function(*(_Value(tape, np.ones(shape, dtype)) for shape, dtype in operands))
-    return tape.workload(result if isinstance(result, tuple) else (result,))
+        results = function(*(_Value(tape, sample) if sample.ndim else sample for sample in samples))
+    return tape.workload(as_tuple(results))
+
+
+def dispatched(function: Callable[..., Any], *operands: Any, **options: Any) -> Any:
+    """Call a function of arrays that is not NumPy's, such that a trace sees it too."""
+    tape = next((x.tape for x in operands if isinstance(x, _Value)), None)
+    if tape is None:
+        return function(*operands, **options)
+    results = function(*_each(operands, lambda value: value.sample), **options)
+    return tuple(tape.call(lambda *_, result=result: result, operands, {}) for result in results)
 
 
 class _Value(NDArrayOperatorsMixin):
@@ -98,8 +110,8 @@ def _getitem(x: Array, index: Any) -> Any:
 
 
 class _Tape:
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.rows = shape[0] if len(shape) == 2 else 0
+    def __init__(self, rows: int) -> None:
+        self.rows = rows  # 0 if the items are elements
         self.vector_calls: list[VectorCall] = []
         self.known: dict[object, _Value] = {}  # a repeated expression is computed once
         self.homes: dict[int, int] = {}  # a view lives in the buffer of the value that it views
@@ -135,7 +147,7 @@ class _Tape:
             if self.rows and any(self._count(value) < count for value in operands):
                 # Spreading a row's value over the row takes a call for each row, or for each strip of lanes.
                 calls = min(self.rows, -(-count // (self.rows * lanes)))
-            for instruction in _INSTRUCTIONS[name]:
+            for instruction in _INSTRUCTIONS.get(name, _SERIES.split()):
                 instruction = _WITH_SCALAR.get(instruction, instruction) if with_scalar else instruction
                 self.vector_calls.append(VectorCall(instruction, count, width, calls))
         if len(self.vector_calls) == before:
@@ -153,7 +165,7 @@ class _Tape:
     def _count(self, value: _Value) -> int:
         """A value with one number a row fills a block a row."""
         size = value.sample.size
-        return size * (BLOCK // _WORD) if size == self.rows else size
+        return size * (BLOCK // _WORD) if size == self.rows and value.shape[:1] == (size,) else size
 
     def workload(self, results: Sequence[Any]) -> Workload:
         # A result may overwrite an operand that it is the last to read, and a temporary may use the

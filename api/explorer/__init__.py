@@ -2,12 +2,11 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
 from tilemu.emulator.chips import Chip, find_chip
-from tilemu.emulator.dtypes import as_dtype
 from tilemu.emulator.settings import current_settings
 from tilemu.emulator.timing.estimate import check_conditions
 from tilemu.explorer.kernel_subject import KernelSubject
@@ -19,7 +18,7 @@ from tilemu.explorer.workers import try_all
 from tilemu.frontends.pyasc.jit import Kernel
 from tilemu.kernels import operators
 from tilemu.kernels.definitions import BUILT_IN, built_in
-from tilemu.tiling.sizes import Shape, dimensions
+from tilemu.tiling.sizes import Shape
 
 __all__ = ["MAX_POINTS", "Row", "Sweep", "explore"]
 
@@ -28,7 +27,7 @@ def explore(
     launch: Callable[..., Any] | str,
     space: Mapping[str, Any] | None = None,
     *,
-    shape: Shape | None = None,
+    shape: Shape | Sequence[Shape] | None = None,
     dtype: object = None,
     soc: str | Chip | None = None,
     l2: str = "cold",
@@ -39,7 +38,8 @@ def explore(
     """Rank every combination of the values in `space` by its predicted time on the chip.
 
     launch    A function that launches kernels when called as `launch(**point)`. Or a built-in operator, by name
-              or as the function, with `shape` and `dtype`.
+              or as the function, with `shape` and `dtype`. Or a `tiled` function, with one shape and dtype for all
+              its arguments, or a list of one for each.
     space     The values of each parameter. An operator has tile, cores, buffers, scratch and layout, and a default.
     l2        "warm" starts each launch with its arguments in L2.
     compute   Whether `launch` runs with data; by default only where it needs to. Its arrays are left as they were.
@@ -54,16 +54,14 @@ def explore(
     common = _conditions(soc, l2)
     subject: Subject
     parameters: Iterable[str]
-    if op := _operator_name(launch):
+    if (op := _operator_name(launch)) or hasattr(launch, "problem_of"):
         if shape is None or dtype is None:
-            raise TypeError(f"exploring {op} needs shape= and dtype=")
-        sizes, kind = dimensions(shape, 1), as_dtype(dtype)
-        name = f"{op} of {' x '.join(map(str, sizes or (1,)))} {kind}"
-        subject = OperatorSubject(name=name, op=op, shape=sizes, dtype=kind, **common)
+            raise TypeError(f"exploring {op or _name(launch)} needs shape= and dtype=")
+        subject = OperatorSubject.of(op or launch, shape, dtype, **common)
         points, parameters = subject.space(space or {}), KNOBS
     else:
         if shape is not None or dtype is not None:
-            raise TypeError("shape and dtype are for a built-in operator; a launch function brings its own arrays")
+            raise TypeError("shape and dtype are for a tiled or built-in operator; a launch brings its own arrays")
         points = Space(space or {})
         function, parameters = _checked(launch, points), points.axes
         subject = KernelSubject(name=_name(function), launch=function, compute=compute, **common)

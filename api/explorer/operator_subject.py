@@ -1,13 +1,12 @@
-"""Exploring a built-in operator, through its plan."""
+"""Exploring an operator, through its plan."""
 
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
-from tilemu.emulator.chips import REPEAT
-from tilemu.emulator.dtypes import DType
+from tilemu.emulator.chips import REPEAT, Chip
 from tilemu.emulator.run import Run
 from tilemu.emulator.settings import using
 from tilemu.explorer.space import Point, Space, is_swept
@@ -15,8 +14,10 @@ from tilemu.explorer.struct_advice import library_warnings
 from tilemu.explorer.subject import REFUSALS, Outcome, Subject, fault_of
 from tilemu.explorer.unrolling import unrolled_run
 from tilemu.kernels import generic
-from tilemu.kernels.plan import Plan, plan
+from tilemu.kernels.jobs import blank_plan
+from tilemu.kernels.plan import Plan, blank_of, check_size, complete
 from tilemu.tiling import round_up
+from tilemu.tiling.sizes import dimensions
 
 KNOBS = ("tile", "cores", "buffers", "scratch", "layout")
 _CORES, _BUFFERS, _RUNGS = (1, 2, 4, 8, 16, 24, 32, 40), (1, 2), 9  # of the default space
@@ -24,32 +25,48 @@ _CORES, _BUFFERS, _RUNGS = (1, 2, 4, 8, 16, 24, 32, 40), (1, 2), 9  # of the def
 
 @dataclass(frozen=True, kw_only=True)
 class OperatorSubject(Subject):
-    op: str
-    shape: tuple[int, ...]
-    dtype: DType
+    blank: Plan  # with no knobs set
+
+    @classmethod
+    def of(cls, operator: Any, shape: Any, dtype: Any, chip: Chip, **conditions: Any) -> Self:
+        """For a built-in operator's name, or a function from `tiled`."""
+        if isinstance(operator, str):
+            blank = blank_of(operator, shape, dtype, chip)
+            arrays = [(dimensions(shape, 1) or (1,), blank.dtypes[0])]
+        else:
+            problem = operator.problem_of(shape, dtype)
+            if problem.unit(chip) == "aicpu":
+                raise ValueError(f"{problem.op.name} runs 64-bit types on the AI CPU, which has no tiling")
+            blank = blank_plan(problem, chip)
+            arrays = [(problem.shape(port), port.dtype) for port in blank.buffered]
+        check_size(blank.shape)
+        name = f"{blank.op.name} of " + ", ".join(f"{' x '.join(map(str, sizes))} {kind}" for sizes, kind in arrays)
+        return cls(name=name, blank=blank, chip=chip, **conditions)
 
     def _plan(self, point: Point) -> Plan:
-        return plan(self.op, self.shape, self.dtype, soc=self.chip, **point)
+        return complete(self.blank, **point)
 
     def space(self, given: Mapping[str, Any]) -> Space:
         """A space that sweeps nothing only pins values of the default one."""
         for name in given:
             if name not in KNOBS:
-                raise ValueError(f"{self.op} has no parameter {name!r}; it has {', '.join(KNOBS)}")
+                raise ValueError(f"{self.blank.op.name} has no parameter {name!r}; it has {', '.join(KNOBS)}")
         default = self._default_axes()
         return Space(given if any(map(is_swept, given.values())) else {**default, **given})
 
     def _default_axes(self) -> dict[str, Any]:
         chosen = self._plan({})
-        most = min(self.chip.cores, chosen.split.units)
+        most = min(self.chip.cores, -(-chosen.shape[0] // (1 if chosen.op.rows else chosen.grid)))
         cores = {chosen.cores, most, *(count for count in _CORES if chosen.cores <= 4 * count < 4 * most)}
-        layouts = ["ND", "NZ"] if chosen.op.rows else ["ND"]
+        layouts = ["ND", "NZ"] if chosen.op.rows and not chosen.op.user else ["ND"]
         return {"tile": self._default_tiles(chosen), "cores": sorted(cores), "buffers": _BUFFERS, "layout": layouts}
 
     def _default_tiles(self, chosen: Plan) -> list[int]:
         """A ladder of sizes up to what the UB or the tensor allows, and the sizes most likely to win."""
         unit, share = 1 if chosen.op.rows else REPEAT, len(chosen.split.span(0))
-        most = min(self.chip.ub_bytes // (2 * chosen.pitch * chosen.out_dtype.itemsize), chosen.shape[0], 4 * share)
+        one = replace(chosen, tile=unit)
+        fitting = unit * self.chip.ub_bytes // sum(map(one.buffer_bytes, one.queued))
+        most = min(fitting, chosen.shape[0], 4 * share)
         sizes = range(unit, most + unit, unit)
         ladder = sorted({size * unit << power for size in (1, 3) for power in range(20)}.intersection(sizes))
         tiles = {chosen.tile, *ladder[-_RUNGS:]}
@@ -80,4 +97,4 @@ class OperatorSubject(Subject):
 
     def runs(self, outcome: Outcome) -> list[Run]:
         with using(replace(self.settings, collect=True)):
-            return [replace(generic.launch(outcome.plan), kernel=self.op)] if outcome.plan else []
+            return [replace(generic.launch(outcome.plan), kernel=self.blank.op.name)] if outcome.plan else []

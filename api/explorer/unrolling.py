@@ -62,12 +62,14 @@ def unrolled_run(plan: Plan) -> Run:
         return run
     records = {len(s.span): s.unrolled(list(trace.records)) for s, trace in zip(samples, run.traces, strict=True)}
 
-    copies = len(run.traces[0].offsets) // len(samples[0].starts)  # of any tile
-    first, last = np.array(run.traces[0].offsets[:copies]), np.array(run.traces[-1].offsets[-copies:])
+    shared = sum(port.shared and not port.is_scalar for port in plan.inputs)  # copies before the first tile
+    once, repeated = run.traces[0].offsets[:shared], run.traces[0].offsets[shared:]
+    copies = len(repeated) // len(samples[0].starts)  # of any tile
+    first, last = np.array(repeated[:copies]), np.array(run.traces[-1].offsets[-copies:])
     per_item = (last - first) // max(1, samples[-1].starts[-1])
 
     def trace(span: range) -> Trace:
         offsets = first + np.arange(span.start, span.stop, plan.tile)[:, None] * per_item
-        return Trace(records[len(span)], array("q", offsets.tobytes()))
+        return Trace(records[len(span)], array("q", bytes(once) + offsets.tobytes()))
 
     return replace(run, cores=plan.cores, traces=list(map(trace, spans)))

@@ -1,5 +1,6 @@
 """The AI CPU kernels: library arithmetic in double precision, with no tiling and no UB."""
 
+import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from tilemu.emulator.dtypes import Array, DType
-from tilemu.kernels.definitions import Operator
+from tilemu.kernels.definitions import as_tuple
+from tilemu.kernels.problem import Problem
 
 SERIAL_LIMIT = 65_536  # elements; more are sharded over threads
 
@@ -18,20 +20,24 @@ def shards(count: int, cpus: int) -> list[range]:
     return [range(start, min(start + size, count)) for start in range(0, count, size or 1)]
 
 
-def run(op: Operator, inputs: Sequence[Array], out: Array) -> None:
-    """Fill `out`. All arrays are flat, or [rows, columns] for an operator on rows."""
-    step = max(1, SERIAL_LIMIT // out[:1].size)  # the double-precision copies stay small
+def run(problem: Problem, inputs: Sequence[Array], outs: Sequence[Array]) -> None:
+    """Fill `outs`. All arrays are flat, as `Problem.flatten` gives them."""
+    if not any(out.size for out in outs):
+        return None
+    op, step = problem.op, max(1, SERIAL_LIMIT // math.prod(problem.flat_shape[1:]))  # the wide copies stay small
 
     def work(shard: range) -> None:
         for start in shard[::step]:
             part = slice(start, min(start + step, shard.stop))
-            pieces = [x[part] if op.user else _double(x[part]) for x in inputs]
+            pieces = [x if port.shared else x[part] for port, x in zip(problem.inputs, inputs, strict=True)]
             with np.errstate(all="ignore"):
-                out[part] = op.by_formula(np, *pieces)
-            if op.name == "atan" and not op.user and out.dtype == np.float16:
-                out[part][np.isnan(out[part])] = 0  # as the vendor's kernel does
+                results = as_tuple(op.by_formula(np, *(pieces if op.user else map(_double, pieces))))
+                for out, result in zip(outs, results, strict=True):
+                    out[part] = result
+            if op.name == "atan" and not op.user and outs[0].dtype == np.float16:
+                outs[0][part][np.isnan(outs[0][part])] = 0  # as the vendor's kernel does
 
-    first, *others = shards(len(out), os.cpu_count() or 1)
+    first, *others = shards(problem.items, os.cpu_count() or 1)
     if not others:
         return work(first)
     with ThreadPoolExecutor(1 + len(others)) as pool:

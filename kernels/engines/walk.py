@@ -1,11 +1,10 @@
-"""An operator as a JAX function of whole arrays.
+"""The JAX program of a plan: deal the items into tiles, map the tile function over them, and collect the results.
 
-A tile function takes tiles of any size and never looks across them, so one call on the whole array is the
-batch of all its tiles. That needs no padding for tails, keeps a sharding, and serves every plan.
+All tiles run side by side, which lets XLA fuse the dealing into its loops and spread those over the CPUs. Where
+that would need much memory, the tiles go in waves.
 """
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 
@@ -15,122 +14,193 @@ import numpy as np
 from jax import lax
 
 from tilemu.emulator.dtypes import BFLOAT16
-from tilemu.kernels.definitions import FLOAT32
-from tilemu.kernels.engines.xla_math import EXACT, PLAIN, keep_subnormals, select
+from tilemu.kernels.definitions import FLOAT32, Operator, Port, Statistics, as_tuple
+from tilemu.kernels.engines.dealing import Deal, from_pieces, into_pieces, padded, put, take
+from tilemu.kernels.engines.xla_math import EXACT, PLAIN, SOFTMAX, SOFTMAX_STATISTICS, keep_subnormals
+from tilemu.kernels.plan import Plan
 from tilemu.kernels.problem import Problem
-from tilemu.kernels.tile_functions import LOWEST, Tile, exponentials, row_max, row_sum, running_exponentials
-from tilemu.tiling import FRACTAL
+from tilemu.kernels.tile_functions import Namespace, Tile
 
-_BLOCK = 1 << 20  # elements that a loop takes at a time
-_FUSED_ROWS = 4096  # with fewer rows, XLA's CPU library does not take a whole log_softmax
-_SHORT_ROW = 256
-_opaque: Callable[[Tile], Tile] = lax.optimization_barrier
+Load = Callable[[int], Sequence[Tile]]  # from the number of a pass over the tiles to the tiles of each input
 
-
-def forward(problem: Problem, *inputs: Tile, one_cpu: bool = False) -> Tile:
-    """The tile function over all tiles. `one_cpu` allows forms that only pay on a single CPU device."""
-    x = inputs[0]
-    if problem.op.user:
-        return formula(problem, *inputs)
-    if not problem.op.rows:
-        many_short_rows = x.size > _BLOCK // 16 and x.shape[-1] < _SHORT_ROW
-        return _flat(problem, x) if one_cpu and many_short_rows else _elementwise(problem, x)
-    if problem.row_axes is None:
-        flat = problem.rows_last(jnp, x)
-        return problem.restore(jnp, _rows(problem, flat, (flat.ndim - 1,), one_cpu))
-    return (_in_nz if problem.nz_rows else _rows)(problem, x, problem.row_axes, one_cpu)
+_AT_ONCE = 32 << 20  # bytes of temporaries; from here malloc maps fresh pages for every buffer of XLA's
+_WAVE = 2 << 20  # bytes of temporaries
+_ROW_BYTES = 24  # of temporaries for the statistics of a piece
 
 
-def formula(problem: Problem, *inputs: Tile) -> Tile:
-    """The same function in a form that JAX differentiates well."""
-    op, arrays = problem.op, [problem.rows_last(jnp, x) for x in inputs]
-    function: Callable[..., Tile] = partial(op.by_formula, PLAIN)
-    if op.user:
-        # It sees as many axes as it was checked with.
-        missing = max(0, 1 + op.rows - arrays[0].ndim)
-        arrays = [x[(None,) * missing] for x in arrays]
-        for _ in range(arrays[0].ndim - 1 - op.rows):
-            function = jax.vmap(function)
+def walk(problem: Problem, plan: Plan, *inputs: Tile) -> list[Tile]:
+    """The results, tile by tile."""
+    deal, op = Deal(plan.split), plan.op
+    with jax.enable_x64(True) if op.attributes or plan.splits_rows else nullcontext():  # both work in float64
+        if deal.is_regular and not op.closes_over_tracers and not (op.rows and (deal.is_padded or problem.nz)):
+            way = _by_reshaping
+        else:
+            way = _by_gathering
+        if (
+            op.rows
+            and (problem.nz_rows or not problem.nz)
+            and _temporary_bytes(problem, plan) * problem.items > _AT_ONCE
+        ):
+            way = _in_waves
+        results = way(problem, plan, deal, inputs)
+        return [_as_values(port, y) for port, y in zip(plan.outputs, results, strict=True)]
+
+
+def _temporary_bytes(problem: Problem, plan: Plan) -> int:
+    """For each row. The passes of a softmax read ND rows where they lie; otherwise XLA keeps whole tiles."""
+    if plan.op.is_softmax and problem.axis is None and not problem.nz:
+        return _ROW_BYTES * -(-plan.columns // plan.piece)
+    return _ROW_BYTES + sum(4 * port.width for port in plan.inputs if not port.shared)
+
+
+def _by_reshaping(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) -> list[Tile]:
+    pairs = zip(plan.inputs, problem.flatten(jnp, _movable(plan, arrays)), strict=True)
+    tiles = [x if port.shared else deal.cut(x) for port, x in pairs]
+    results = _compute(plan, lambda _: tiles)
+    return [problem.restore(jnp, port, deal.join(y)) for port, y in zip(plan.outputs, results, strict=True)]
+
+
+def _by_gathering(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) -> list[Tile]:
+    items = deal.items(0, deal.count)
+    flat = None if problem.nz_rows else problem.flatten(jnp, _movable(plan, arrays))
+
+    def load(number: int) -> list[Tile]:
+        if flat is None:
+            return _load(problem, _movable(plan, arrays), items)
+        # Each pass pads the last tail differently. Equal loads would be merged into one copy of the whole array.
+        own = lax.min(items, np.uint32(problem.items + number))
+        return [x if port.shared else take(x, {0: own}) for port, x in zip(plan.inputs, flat, strict=True)]
+
+    results = _compute(plan, load)
+    return [problem.restore(jnp, port, deal.collect(y)) for port, y in zip(plan.outputs, results, strict=True)]
+
+
+def _in_waves(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) -> list[Tile]:
+    row_bytes = max(_temporary_bytes(problem, plan), 4 * plan.columns)
+    waves = -(-deal.count // max(1, _WAVE // (row_bytes * deal.tile)))
+    count = -(-deal.count // waves)
+
+    def wave(number: Tile, results: list[Tile]) -> list[Tile]:
+        # Padding repeats real rows, so storing it too does no harm.
+        items = lax.min(deal.items(number * count, count), np.uint32(problem.items - 1))
+        # The barrier ties the arrays to this turn; XLA would otherwise make a whole copy of their bits up front.
+        tiles = _load(problem, _movable(plan, lax.optimization_barrier((arrays, number))[0]), items)
+        return list(map(partial(_store, problem, items), plan.outputs, results, _compute(plan, lambda _: tiles)))
+
+    like = next(x for port, x in zip(plan.inputs, arrays, strict=True) if not port.shared)
+    blank = [jnp.zeros_like(like, _bits_dtype(plan.op, port.dtype), problem.shape(port)) for port in plan.outputs]
+    return list(lax.fori_loop(0, waves, wave, blank))
+
+
+def _rows_in_strips(problem: Problem, items: Tile) -> dict[int, Tile]:
+    inner = np.uint32(problem.adjacent_rows)
+    return {0: lax.div(items, inner), 2: lax.rem(items, inner)}
+
+
+def _load(problem: Problem, arrays: Sequence[Tile], items: Tile) -> list[Tile]:
+    def rows(port: Port, x: Tile) -> Tile:
+        strips = take(problem.as_strips(jnp, port, x), _rows_in_strips(problem, items))
+        return strips.reshape(*items.shape, -1)[..., : port.width].reshape(*items.shape, *port.shape)
+
+    return [problem.line_up(jnp, p, x) if p.shared else rows(p, x) for p, x in zip(problem.inputs, arrays, strict=True)]
+
+
+def _store(problem: Problem, items: Tile, port: Port, y: Tile, tiles: Tile) -> Tile:
+    _, strips, _, width = problem.strips_shape(port)
+    rows = padded(tiles.reshape(*items.shape, -1), 2, strips * width).reshape(*items.shape, strips, width)
+    return problem.from_strips(jnp, port, put(problem.as_strips(jnp, port, y), _rows_in_strips(problem, items), rows))
+
+
+def _compute(plan: Plan, load: Load) -> list[Tile]:
+    """The results of tiles that lie side by side."""
+    op = plan.op
+
+    def values(number: int) -> list[Tile]:
+        return [x if port.shared else _as_values(port, x) for port, x in zip(plan.inputs, load(number), strict=True)]
+
+    if op.statistics:
+        results: Sequence[Tile] = [_in_passes(plan, lambda number: values(number)[0])]
     else:
-        arrays = [x.astype(FLOAT32) if problem.out_dtype.itemsize <= 4 else x for x in arrays]
-    return problem.restore(jnp, function(*arrays).astype(problem.out_dtype))
+        axes = [None if port.shared else 0 for port in plan.inputs]
+        results = jax.vmap(partial(on_tile, op, EXACT, plan.outputs), axes)(*values(0))
+    return [_as_bits(op, y) for y in results]
 
 
-def _elementwise(problem: Problem, x: Tile) -> Tile:
-    op = problem.op
-    with jax.enable_x64(True) if op.attributes else nullcontext():  # they are applied in float64
-        y = op.on_tile(EXACT, problem.out_dtype, x)
-    return keep_subnormals(x, y) if op.identity_near_zero and x.dtype in (FLOAT32, BFLOAT16) else y
+def _in_passes(plan: Plan, load: Callable[[int], Tile]) -> Tile:
+    """One pass over the tiles for each statistic of their rows, and a last one for the result."""
+    op, statistics = plan.op, plan.op.statistics
+    assert statistics
+    xp, summing = (SOFTMAX, SOFTMAX_STATISTICS) if op.is_softmax else (EXACT, EXACT)
+
+    def pieces(number: int) -> Tile:
+        x = xp.astype(load(number), FLOAT32)
+        return into_pieces(x, plan.piece, (*statistics.fillers, 1)[number]) if plan.splits_rows else x
+
+    found: list[Tile] = []
+    for number, statistic in enumerate(statistics.passes):
+        found.append(jax.vmap(partial(statistic, summing))(pieces(number), *found))
+    if plan.splits_rows:
+        found = _of_whole_rows(statistics, found, -(-plan.columns // plan.piece))
+    y = jax.vmap(partial(op.on_tile, xp, plan.out_dtype))(pieces(len(found)), *found)
+    return from_pieces(y, plan.columns) if plan.splits_rows else y
 
 
-def _flat(problem: Problem, x: Tile) -> Tile:
-    """One loop, with no scalar tail for each row. Only a conditional keeps XLA from undoing the reshape."""
-    never = partial(jnp.zeros_like, dtype=problem.out_dtype)
-    return lax.cond(_opaque(True), partial(_elementwise, problem), never, x.ravel()).reshape(x.shape)
+def _of_whole_rows(statistics: Statistics, found: Sequence[Tile], pieces: int) -> list[Tile]:
+    """Run the statistics on from piece to piece, and hand every piece the outcome."""
+    shape = found[0].shape
+    own = tuple(value.astype(np.float64).reshape(-1, pieces, *shape[1:]) for value in found)
+    running = lax.reduce(own, tuple(map(np.float64, statistics.initial)), partial(statistics.merge, jnp), [1])
+    return [lax.broadcast_in_dim(value.astype(FLOAT32), own[0].shape, (0, 2, 3)).reshape(shape) for value in running]
 
 
-def _in_nz(problem: Problem, z: Tile, axes: tuple[int, ...], one_cpu: bool) -> Tile:
-    assert problem.nd_shape is not None
-    (m, k), (count, rows, _) = problem.nd_shape[-2:], z.shape[-3:]
-    beside, below = jnp.arange(count * FRACTAL).reshape(count, 1, FRACTAL) >= k, jnp.arange(rows)[:, None] >= m
-    y = _rows(problem, select(beside, -np.inf, z.astype(problem.out_dtype)) if k % FRACTAL else z, axes, one_cpu)
-    return select(beside | below, 0, y) if k % FRACTAL or m < rows else y
+def on_tile(op: Operator, xp: Namespace, outputs: Sequence[Port], *tiles: Tile) -> Sequence[Tile]:
+    results = as_tuple(op.on_tile(xp, outputs[0].dtype, *tiles))
+    if op.identity_near_zero and tiles[0].dtype in (FLOAT32, BFLOAT16):
+        return [keep_subnormals(tiles[0], results[0])]
+    return results
 
 
-def _rows(problem: Problem, x: Tile, axes: tuple[int, ...], one_cpu: bool) -> Tile:
-    # XLA keeps whole float32 copies of the other types, and of any array whose rows take long strides.
-    long_strides = x.size > 16 * _BLOCK and math.prod(x.shape[axes[0] + 1 :]) > _BLOCK // 1024
-    in_one_pass = x.dtype in (FLOAT32, BFLOAT16) and not long_strides
-    if not one_cpu or in_one_pass or x.size <= 2 * _BLOCK:
-        return _softmax(problem, x, axes)
-    if x.dtype == np.float16 and len(axes) == 1 and x.shape[axes[0]] > 2 * _BLOCK:
-        return problem.op.on_tile(EXACT, problem.out_dtype, x, *_running_statistics(x, axes[0]))
-    if (cut := blocks(x.shape, axes, _BLOCK)) is None:
-        return _softmax(problem, x, axes)
-    axis, length = cut
-
-    # On bfloat16 values, every turn would convert the whole array.
-    given, stored = (np.uint16, np.uint16) if x.dtype == BFLOAT16 else (x.dtype, problem.out_dtype)
-
-    def step(index: Tile, y: Tile) -> Tile:
-        start = index * length  # JAX moves the last block back until it fits, so no tail is left
-        block = lax.dynamic_slice_in_dim(x.view(given), start, length, axis).view(x.dtype)
-        return lax.dynamic_update_slice_in_dim(y, _softmax(problem, block, axes).view(stored), start, axis)
-
-    y = lax.empty(x.shape, stored)  # type: ignore[no-untyped-call]
-    return lax.fori_loop(0, -(-x.shape[axis] // length), step, y).view(problem.out_dtype)
+def _bits_dtype(op: Operator, dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:
+    """XLA would move bfloat16 values by way of float32, so their bits are moved. Those have no derivative."""
+    return np.dtype(np.uint16) if dtype == BFLOAT16 and not op.closes_over_tracers else dtype
 
 
-def blocks(shape: tuple[int, ...], whole_axes: tuple[int, ...], size: int) -> tuple[int, int] | None:
-    """The axis to cut, and the length along it, for nearly equal blocks of about `size` elements."""
-    axis = max(set(range(len(shape))) - set(whole_axes), key=shape.__getitem__, default=None)
-    return None if axis is None else (axis, -(-shape[axis] // -(-math.prod(shape) // size)))
+def _as_bits(op: Operator, x: Tile) -> Tile:
+    dtype = _bits_dtype(op, x.dtype)
+    return x if dtype == x.dtype else lax.bitcast_convert_type(x, dtype)
 
 
-def _running_statistics(x: Tile, axis: int) -> tuple[Tile, Tile]:
-    length = -(-x.shape[axis] * _BLOCK // x.size)
-    count, rest = divmod(x.shape[axis], length)
-
-    def take_in(start: Tile, length: int, top: Tile, total: Tile) -> tuple[Tile, Tile]:
-        piece = lax.dynamic_slice_in_dim(x, start, length, axis).astype(FLOAT32)
-        return running_exponentials(PLAIN, piece, top, total, axis)[1:3]
-
-    zeros = jnp.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), FLOAT32)
-    found = lax.fori_loop(0, count, lambda i, so_far: take_in(i * length, length, *so_far), (zeros + LOWEST, zeros))
-    return take_in(count * length, rest, *found) if rest else found
+def _movable(plan: Plan, arrays: Sequence[Tile]) -> list[Tile]:
+    return [x if port.shared else _as_bits(plan.op, x) for port, x in zip(plan.inputs, arrays, strict=True)]
 
 
-def _softmax(problem: Problem, x: Tile, axes: tuple[int, ...]) -> Tile:
-    """Either softmax. XLA's CPU library runs one in a single pass, if it knows every step."""
-    op, out_dtype, wide = problem.op, problem.out_dtype, x.astype(FLOAT32)
-    # A large softmax along the last axis is summed in short runs anyway, and has no time to spare.
-    short_runs = op.name == "softmax" and axes == (x.ndim - 1,) and x.size > _BLOCK
-    with jax.enable_x64(True):
-        _, top, total = exponentials(jnp if out_dtype == FLOAT32 and not short_runs else PLAIN, wide, axes)
-    subnormal_results = op.name == "softmax" and out_dtype != np.float16
-    if not subnormal_results and (x.dtype != BFLOAT16 or top.size >= _FUSED_ROWS):
-        return op.on_tile(jnp, out_dtype, x, top, total)
-    if x.dtype == BFLOAT16:  # three passes over x are quicker than one float32 copy of it
-        top = row_max(jnp, x, axes).astype(FLOAT32)
-        total = row_sum(PLAIN, jnp.exp(wide - top), axes)
-    return op.on_tile(EXACT, out_dtype, x, *_opaque((top, total)))
+def _as_values(port: Port, x: Tile) -> Tile:
+    return lax.bitcast_convert_type(x, BFLOAT16) if port.dtype == BFLOAT16 != x.dtype else x
+
+
+def item_by_item(problem: Problem, function: Callable[..., Sequence[Tile]], *inputs: Tile) -> list[Tile]:
+    """`function` on tiles of one item. They need no padding and no reshape, so gradients and shardings pass through."""
+
+    def on_item(*items: Tile) -> list[Tile]:
+        tiles = [x if port.shared else x[None] for port, x in zip(problem.inputs, items, strict=True)]
+        return [y.squeeze(0) for y in function(*tiles)]
+
+    for _ in problem.batch:
+        on_item = jax.vmap(on_item, [None if port.shared else 0 for port in problem.inputs])
+    results = on_item(*map(partial(problem.line_up, jnp), problem.inputs, inputs))
+    return list(map(partial(problem.restore, jnp), problem.outputs, results))
+
+
+def formula(problem: Problem, *inputs: Tile, whole: bool = False) -> list[Tile]:
+    """The operator in a form that JAX differentiates well. With `whole`, the inputs are one tile already."""
+    op, dtype = problem.op, problem.outputs[0].dtype
+
+    def function(*tiles: Tile) -> Sequence[Tile]:
+        if op.user:
+            return as_tuple(op.by_formula(jnp, *tiles))
+        return [op.by_formula(PLAIN, tiles[0].astype(FLOAT32) if dtype.itemsize <= 4 else tiles[0]).astype(dtype)]
+
+    if not whole:
+        return item_by_item(problem, function, *inputs)
+    tiles = problem.flatten(jnp, inputs) if op.user else [problem.line_up(jnp, problem.inputs[0], inputs[0])]
+    return list(map(partial(problem.restore, jnp), problem.outputs, function(*tiles)))

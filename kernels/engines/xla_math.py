@@ -6,6 +6,7 @@ None of this is work that the chip would do.
 """
 
 import math
+from functools import reduce
 from types import SimpleNamespace
 from typing import Any
 
@@ -37,23 +38,31 @@ def _float(bits: Array) -> Array:
     return lax.bitcast_convert_type(bits, f"float{8 * bits.dtype.itemsize}")
 
 
+def _bits_of(value: float, dtype: Any = np.float32) -> int:
+    return int(np.array(value, dtype).view(f"int{8 * np.dtype(dtype).itemsize}"))
+
+
 def _rounded(x: Array) -> Array:
     """The integer nearest to `x`, for 0 <= x <= 2**23."""
-    return _bits(x + float(_ONE)) - int(np.float32(_ONE).view(np.int32))
+    return _bits(x + float(_ONE)) - _bits_of(_ONE)
 
 
 def _is_subnormal(magnitude: Array) -> Array:
     return magnitude < _ONE
 
 
+def _exp_bits(x: Array) -> Array:
+    """The bits of exp(x), where that is a normal number; beyond, the exponent field wraps round."""
+    digits = np.finfo(x.dtype).nmant
+    shifted = _bits(x * math.log2(math.e) + 1.5 * 2**digits)  # its low bits are the power of two
+    n = (shifted - _bits_of(1.5 * 2**digits, x.dtype)).astype(np.int32).astype(x.dtype)
+    rest = x - n * _LN2_HIGH - n * _LN2_LOW
+    return _bits(1 + (rest + rest * rest * polynomial(rest, _EXP))) + (shifted << digits)
+
+
 def exp(x: Array) -> Array:
     """To the precision and in the range of float32, also for float64."""
-    digits = np.finfo(x.dtype).nmant
-    clamped = jnp.where(x < -104.5, -104.5, x)
-    n = jnp.rint(clamped * math.log2(math.e))
-    rest = clamped - n * _LN2_HIGH - n * _LN2_LOW
-    fraction = 1 + (rest + rest * rest * polynomial(rest, _EXP))
-    bits = _bits(fraction) + (_bits(n + 1.5 * 2**digits) << digits)
+    bits = _exp_bits(jnp.where(x < -104.5, -104.5, x))
     if x.dtype == np.float32:
         bits = jnp.where(_is_subnormal(bits), _rounded(_float(bits + _SHIFT * _ONE)), bits)
     return jnp.where(x <= (88.72283 if x.dtype == np.float32 else 100), _float(bits), x + np.inf)
@@ -148,8 +157,55 @@ def _asinh(x: Array) -> Array:
 _asinh.defjvps(lambda dx, _, x: dx / (jnp.sqrt(x * x + 1) if jnp.iscomplexobj(x) else jnp.hypot(x, 1)))
 
 
-PLAIN = SimpleNamespace(**vars(jnp) | {"max": _constant_max, "sum": _narrow_sum, "asinh": _asinh})
-EXACT = SimpleNamespace(**vars(PLAIN) | {f.__name__: f for f in (exp, log, divide, multiply, astype)})
+def _reduce_rows(operands: list[Array], initial: int, combine: Any) -> list[Array]:
+    """XLA turns a reduction of several integer arrays into one vectorised loop, fused with what feeds it.
+
+    Floats would keep their order, and so stay scalar. A lone array would be stored whole and reduced in stages.
+    """
+    axis, initials = operands[0].ndim - 1, [np.int32(initial)] * len(operands)
+    results = lax.reduce(operands, initials, lambda a, b: list(map(combine, a, b)), [axis])
+    return [lax.expand_dims(result, [axis]) for result in results]
+
+
+def _in_order(bits: Array) -> Array:
+    """Integers that compare as the floats with these bits do; also the inverse."""
+    return bits ^ ((bits >> 31) & _MAGNITUDE)
+
+
+def _max_or_nan(x: Array, **_: Any) -> Array:
+    """Of rows. It is NaN also if a row has +inf, as the row's softmax is."""
+    lowest, ranks = -_MAGNITUDE - 1, _in_order(_bits(x)) - (_ONE - 1)  # a negative NaN wraps round to the top
+    top, nothing = _reduce_rows([ranks, lax.full_like(ranks, lowest)], lowest, lax.max)
+    found = _float(_in_order(lax.max(top, nothing) + (_ONE - 1)))
+    return jnp.where(found < np.inf, found, np.nan)
+
+
+def _exp_for_sum(x: Array) -> Array:
+    """For x <= 0. What is too small to count in a sum with 1 is not worked out."""
+    return _float(_exp_bits(jnp.where(x < -80, -80, x)))
+
+
+def _sum_of_fractions(x: Array, **_: Any) -> Array:
+    """Of rows of values from 0 to 1, in fixed point: so it loses nothing to the order of the terms."""
+    digits = min(22, 31 - x.shape[-1].bit_length())  # of a limb, such that a row's sum of them fits int32
+    units = [2.0**-digits, 2.0 ** (-2 * digits - 1), 2.0 ** (-3 * digits - 2)][: 2 + (x.shape[-1] >= 8192)]
+    limbs = []
+    for unit in units:
+        magic = 1.5 * _ONE * unit  # adding it rounds to whole units
+        limbs.append(_bits(x + magic) - _bits_of(magic))
+        x = x - limbs[-1].astype(np.float32) * unit
+    sums = [total.astype(np.float32) * unit for total, unit in zip(_reduce_rows(limbs, 0, lax.add), units, strict=True)]
+    return reduce(lax.add, reversed(sums))
+
+
+def _namespace(base: Any, **changes: Any) -> SimpleNamespace:
+    return SimpleNamespace(**vars(base) | changes)
+
+
+PLAIN = _namespace(jnp, max=_constant_max, sum=_narrow_sum, asinh=_asinh)  # for derivatives
+EXACT = _namespace(jnp, exp=exp, log=log, multiply=multiply, astype=astype)
+SOFTMAX = _namespace(EXACT, divide=divide, log=jnp.log)
+SOFTMAX_STATISTICS = _namespace(jnp, max=_max_or_nan, exp=_exp_for_sum, sum=_sum_of_fractions)
 
 
 def select(condition: Array, x: Any, y: Array) -> Array:

@@ -1,6 +1,6 @@
-"""The JAX primitives that a user's tile function may use, each in NumPy.
+"""The common JAX primitives in NumPy, which keeps subnormals and shows their workload. JAX itself runs the others.
 
-An entry takes the operands, the primitive's parameters, and `shape`, that of the result. The caller casts.
+An entry takes the operands, the primitive's parameters, and `shape`, that of the first result. The caller casts.
 """
 
 from collections.abc import Callable
@@ -60,6 +60,10 @@ def _special(name: str) -> Primitive:
 
 def _reduction(name: str) -> Primitive:
     return lambda x, axes, **_: getattr(np, name)(_wide(x), axis=tuple(axes))
+
+
+def _position(name: str) -> Primitive:
+    return lambda x, axes, **_: getattr(np, name)(_wide(x), axis=axes[0])
 
 
 def _cumulative(name: str) -> Primitive:
@@ -127,6 +131,11 @@ def _gather(x: Tile, indices: Tile, dimension_numbers: Any, shape: tuple[int, ..
     return x[tuple(index)]
 
 
+def _split(x: Tile, sizes: Any, axis: int, **_: Any) -> tuple[Tile, ...]:
+    ends = np.cumsum(sizes).tolist()
+    return tuple(x[(*[slice(None)] * axis, slice(end - size, end))] for size, end in zip(sizes, ends, strict=True))
+
+
 def _iota(shape: tuple[int, ...], dimension: int, **_: Any) -> Tile:
     return _broadcast(np.arange(shape[dimension]), shape, (dimension,))
 
@@ -137,6 +146,7 @@ PRIMITIVES: dict[str, Primitive] = {
     **{f"reduce_{primitive}": _reduction(name) for primitive, name in _REDUCTIONS.items()},
     **{name: _cumulative(name) for name in ("cumsum", "cumprod")},
     **dict.fromkeys(["copy", "stop_gradient"], lambda x, **_: x),
+    **{name: _position(name) for name in ("argmax", "argmin")},
     "squeeze": lambda x, shape, **_: np.reshape(x, shape),
     "reshape": lambda x, shape, dimensions, **_: np.reshape(np.transpose(x, dimensions) if dimensions else x, shape),
     "div": _divide,
@@ -152,6 +162,10 @@ PRIMITIVES: dict[str, Primitive] = {
     "broadcast_in_dim": _broadcast,
     "slice": _slice,
     "concatenate": lambda *parts, dimension, **_: np.concatenate(parts, axis=dimension),
+    "split": _split,
+    "stack": lambda *parts, axis, **_: np.stack(parts, axis=axis),
+    "unstack": lambda x, axis, **_: tuple(x[(*[slice(None)] * axis, index)] for index in range(x.shape[axis])),
+    "transpose": lambda x, permutation, **_: np.transpose(x, permutation),
     "rev": lambda x, dimensions, **_: np.flip(x, tuple(dimensions)),
     "iota": _iota,
     "gather": _gather,

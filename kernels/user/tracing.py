@@ -1,142 +1,138 @@
-"""A user's `jax.numpy` function as a tile function: proved independent of the tiling, and run on NumPy.
+"""A user's `jax.numpy` function as a tile function for both engines.
 
-The function is traced once with a symbolic tile length, so one trace serves every tile, and whatever
-depends on that length or mixes positions along it shows in the trace.
+It is traced with a symbolic tile length. That one trace serves every tile on NumPy, and shows whatever depends on
+the length or mixes positions along it.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import lru_cache
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import MethodType
 from typing import Any
 
+import cloudpickle
 import jax
 import numpy as np
-from jax.extend import core
 
-from tilemu.emulator.dtypes import DType
-from tilemu.kernels.definitions import Operator
+from tilemu.kernels.definitions import Operator, Port
+from tilemu.kernels.running import within_tile
 from tilemu.kernels.tile_functions import Namespace, Tile
-from tilemu.kernels.user.primitives import PRIMITIVES
+from tilemu.kernels.user import independence
+from tilemu.kernels.user.equations import LENGTH, Program, flattened
+from tilemu.kernels.user.surroundings import Watched
 
-(_LENGTH,) = jax.export.symbolic_shape("tile")
-_CALLS = {"jit", "closed_call", "core_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
-_AXIS_PARAMETERS = {
-    "rev": "dimensions",
-    "reshape": "dimensions",
-    "iota": "dimension",
-    "cumsum": "axis",
-    "cumprod": "axis",
-}
+ARRAY = ...
+Arguments = tuple[tuple[str | None, Any], ...]  # each one's keyword, if any, and ARRAY or its fixed value
 
 
-@dataclass(frozen=True, eq=False)
-class UserFunction:
-    """Called as a tile function. On NumPy it follows the trace; on JAX it is the function itself."""
+@dataclass(frozen=True)
+class Traced:
+    """Called as a tile function. On NumPy it follows the trace; on JAX it is the function itself.
 
-    function: Callable[..., Any]
-    trace: core.ClosedJaxpr
+    Two are equal if they compute the same: the fingerprint covers the values that the function closes over.
+    """
 
-    def __call__(self, xp: Namespace, *tiles: Tile) -> Tile:
-        if xp is not np:
-            return self.function(*tiles)
-        return _evaluate(self.trace, tiles, tiles[0].shape[0])[0]
+    name: str
+    places: Arguments
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    rows: bool
+    x64: bool
+    fingerprint: object
+    identity: object  # of the function, whose rules for derivatives the fingerprint does not cover
+    structure: Any = field(compare=False)  # of its results
+    function: Watched = field(compare=False)
+    program: Program = field(compare=False)
+
+    def __call__(self, xp: Namespace, *tiles: Tile) -> tuple[Tile, ...]:
+        if xp is np:
+            length = next(x.shape[0] for port, x in zip(self.inputs, tiles, strict=True) if not port.shared)
+            return self.program.evaluate(tiles, length)
+        with _tracing(self.x64):
+            return tuple(map(jax.numpy.asarray, jax.tree.leaves(_call(self.function, self.places, tiles))))
+
+    def __reduce__(self) -> Any:
+        """Plans come back from the explorer's workers by plain pickle, which refuses a lambda."""
+        arguments = self.name, self.function, self.places, self.inputs, self.rows, self.x64
+        return _unpickled, (cloudpickle.dumps(arguments),)
+
+    @cached_property
+    def operator(self) -> Operator:
+        return Operator(self.name, self, self, rows=self.rows, user=True, closes_over_tracers=self.program.has_tracers)
 
 
-@lru_cache(maxsize=128)
-def user_operator(
-    function: Callable[..., Any], dtypes: tuple[DType, ...], columns: int | None
-) -> tuple[Operator, DType]:
-    """`function` as an operator on rows of `columns` elements, or elementwise, and its result type."""
-    name = getattr(function, "__name__", "tile function")
-    shape = (_LENGTH,) if columns is None else (_LENGTH, columns)
+@contextmanager
+def _tracing(x64: bool) -> Iterator[None]:
+    # Without jit, no inner function answers from a cache with the old value of an array that it closes over.
+    token = within_tile.set(True)
     try:
-        with jax.enable_x64(True) if any(dtype.itemsize > 4 for dtype in dtypes) else nullcontext():
-            arguments = [jax.ShapeDtypeStruct(shape, dtype) for dtype in dtypes]  # type: ignore[no-untyped-call]
-            trace, result = jax.make_jaxpr(function, return_shape=True)(*arguments)
+        with jax.enable_x64(x64), jax.disable_jit():
+            yield
+    finally:
+        within_tile.reset(token)
+
+
+def _call(function: Callable[..., Any], places: Arguments, tiles: Sequence[Tile]) -> Any:
+    arrays = iter(tiles)
+    values = [(name, next(arrays) if value is ARRAY else value) for name, value in places]
+    return function(*(value for name, value in values if not name), **{name: value for name, value in values if name})
+
+
+@contextmanager
+def _without_leftovers() -> Iterator[None]:
+    """While any trace lives, JAX reuses its float32 copy of a closed-over float64 array, even if that has changed.
+
+    A symbolic trace ends up in a reference cycle. With the collector paused it stays young, and is cheap to collect.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.collect(0)
+        if was_enabled:
+            gc.enable()
+
+
+@_without_leftovers()
+def traced(name: str, function: Watched, places: Arguments, inputs: tuple[Port, ...], rows: bool, x64: bool) -> Traced:
+    """Raises TypeError or ValueError for a function that cannot run tile by tile."""
+    x64 = x64 or any(port.dtype.itemsize > 4 for port in inputs)
+    if x64:
+        inputs = tuple(port._replace(dtype=np.dtype(f"{port.dtype.kind}8")) if port.weak else port for port in inputs)
+    shapes = [port.tile_shape(LENGTH) for port in inputs]
+    try:
+        with _tracing(x64):
+            arguments = [
+                jax.ShapeDtypeStruct(shape, port.dtype, weak_type=port.weak)
+                for shape, port in zip(shapes, inputs, strict=True)
+            ]
+            jaxpr, results = jax.make_jaxpr(lambda *x: _call(function, places, x), return_shape=True)(*arguments)
     except jax.errors.InconclusiveDimensionOperation as error:
-        raise _dependent(name, "it uses the length of the tile", shape) from error
+        raise independence.dependent(name, "it uses the length of the tile", rows) from error
     except (TypeError, ValueError) as error:
         cause = str(error).splitlines()[0]
+        if isinstance(error, jax.errors.JAXTypeError) and any(port.is_scalar for port in inputs):
+            cause += " Numbers are traced, as under jax.jit; fix one with functools.partial."
         kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{name} fails on tiles of shape {shape}: {cause}") from error
-    _check(name, trace.jaxpr, shape)
-    if not isinstance(result, jax.ShapeDtypeStruct) or result.shape != shape:
-        found = jax.tree.map(lambda x: x.shape, result)
-        raise ValueError(f"{name} must return one array of its tile's shape, {shape}, not {found}")
-    user = UserFunction(function, trace)
-    traced = any(isinstance(constant, jax.core.Tracer) for constant in trace.consts)
-    op = Operator(name, user, user, rows=columns is not None, user=True, closes_over_tracers=traced)
-    return op, np.dtype(result.dtype)
+        raise kind(f"{name} fails on tiles of shape {' and '.join(map(str, shapes))}: {cause}") from error
+    program = flattened(jaxpr, x64)
+    independence.check(name, program, rows)
+    leaves, structure = jax.tree.flatten(results)
+    if not leaves or not all(_is_tile(leaf.shape, rows) for leaf in leaves):
+        wanted = "a row or one value for each row of its tile" if rows else "one value for each element of its tile"
+        raise ValueError(f"{name} must return {wanted}, not the shape {jax.tree.map(np.shape, results)}")
+    outputs = tuple(Port(np.dtype(leaf.dtype), leaf.shape[1:]) for leaf in leaves)
+    fingerprint = object() if program.has_tracers else (str(jaxpr), program.constant_bytes)
+    identity = function.function if isinstance(function.function, MethodType) else id(function.function)
+    return Traced(name, places, inputs, outputs, rows, x64, fingerprint, identity, structure, function, program)
 
 
-def _check(name: str, jaxpr: core.Jaxpr, shape: tuple[Any, ...]) -> None:
-    for equation in jaxpr.eqns:
-        primitive = equation.primitive.name
-        if primitive in _CALLS:
-            _check(name, _callee(equation).jaxpr, shape)
-            continue
-        if primitive == "dim_as_value":
-            raise _dependent(name, "it uses the length of the tile", shape)
-        inputs, outputs = ([_tile_axes(v) for v in side] for side in (equation.invars, equation.outvars))
-        kept = all(axes == [(0, _LENGTH)] for axes in outputs) and 0 not in _moved_axes(equation)
-        if any(inputs + outputs) and not kept:
-            raise _dependent(name, f"its {primitive} works across the tile", shape)
-        if primitive not in PRIMITIVES or (primitive == "gather" and not _plain_gather(equation)):
-            raise ValueError(
-                f"{name} uses {primitive}, which a tile function cannot. It may use elementwise arithmetic, "
-                "and within a row also reductions, cumulative sums, constant indices and concatenation."
-            )
+def _unpickled(arguments: bytes) -> Traced:
+    return traced(*cloudpickle.loads(arguments))
 
 
-def _moved_axes(equation: core.JaxprEqn) -> Sequence[int]:
-    """The axes along which a primitive mixes or numbers positions, though its shape does not show it."""
-    parameters = equation.params
-    if equation.primitive.name == "gather":
-        return tuple(parameters["dimension_numbers"].start_index_map)
-    axes = parameters.get(_AXIS_PARAMETERS.get(equation.primitive.name, ""))
-    return () if axes is None else np.atleast_1d(axes).tolist()
-
-
-def _plain_gather(equation: core.JaxprEqn) -> bool:
-    fills = equation.params["mode"] == jax.lax.GatherScatterMode.FILL_OR_DROP
-    batched = equation.params["dimension_numbers"].operand_batching_dims
-    return not (fills or batched or _tile_axes(equation.invars[1]))
-
-
-def _tile_axes(variable: Any) -> list[tuple[int, Any]]:
-    return [(axis, n) for axis, n in enumerate(variable.aval.shape) if jax.export.is_symbolic_dim(n)]
-
-
-def _dependent(name: str, cause: str, shape: tuple[Any, ...]) -> ValueError:
-    cure = "For work along the last axis, use tiled(fn, rows=True) and axis=-1."
-    cure = cure if len(shape) == 1 else "Work along axis=-1 only."
-    return ValueError(f"{name} would give a result that depends on the tiling: {cause}. {cure}")
-
-
-def _callee(equation: core.JaxprEqn) -> core.ClosedJaxpr:
-    inner = equation.params.get("jaxpr") or equation.params["call_jaxpr"]
-    return inner if isinstance(inner, core.ClosedJaxpr) else core.ClosedJaxpr(inner, ())
-
-
-def _evaluate(closed: core.ClosedJaxpr, arguments: Sequence[Tile], length: int) -> list[Tile]:
-    jaxpr = closed.jaxpr
-    # Only a cost trace meets a tracer here, and for that any value will do.
-    constants = [np.ones(c.shape, c.dtype) if isinstance(c, jax.core.Tracer) else c for c in closed.consts]
-    values = dict(zip(jaxpr.constvars, map(np.asarray, constants), strict=True))
-    values.update(zip(jaxpr.invars, arguments, strict=True))
-
-    def read(atom: Any) -> Tile:
-        return np.asarray(atom.val, atom.aval.dtype) if hasattr(atom, "val") else values[atom]
-
-    for equation in jaxpr.eqns:
-        operands = [read(atom) for atom in equation.invars]
-        if equation.primitive.name in _CALLS:
-            results = _evaluate(_callee(equation), operands, length)
-        else:
-            aval: Any = equation.outvars[0].aval
-            shape = tuple(n if isinstance(n, int) else length for n in aval.shape)
-            result = PRIMITIVES[equation.primitive.name](*operands, **{**equation.params, "shape": shape})
-            results = [result if result.dtype == aval.dtype else np.astype(result, aval.dtype)]
-        values.update(zip(equation.outvars, results, strict=True))
-    return [read(atom) for atom in jaxpr.outvars]
+def _is_tile(shape: tuple[Any, ...], rows: bool) -> bool:
+    return shape[:1] == (LENGTH,) and all(rows and isinstance(length, int) for length in shape[1:])

@@ -6,6 +6,17 @@ from tilemu import asc
 from tilemu.kernels import generic
 
 
+class Schedule(generic.Schedule):
+    """For one input and one output, which lie alike in GM."""
+
+    def __init__(self, plan):
+        super().__init__(plan, plan.split.tiles, plan.pieces(), ())
+
+    def trips(self, core):
+        for start, offset, (task, (load,), stores) in super().trips(core):
+            yield start * load.item_step + offset, (task, [load.bursts], stores[0].bursts if stores else None)
+
+
 def operator(schedule: asc.ConstExpr, y, *x):
     plan = schedule.plan
     pipe = asc.TPipe()
@@ -13,8 +24,8 @@ def operator(schedule: asc.ConstExpr, y, *x):
     out_queue = asc.TQue(asc.TPosition.VECOUT)
     scratch = asc.TBuf()
     statistics = asc.TBuf()
-    for queue, dtype in zip((*in_queues, out_queue), (*plan.dtypes, plan.out_dtype), strict=True):
-        pipe.init_buffer(queue, plan.buffers, plan.buffer_bytes(dtype))
+    for queue, port in zip((*in_queues, out_queue), (*plan.inputs, *plan.outputs), strict=True):
+        pipe.init_buffer(queue, plan.buffers, plan.buffer_bytes(port))
     pipe.init_buffer(scratch, plan.scratch)
     pipe.init_buffer(statistics, plan.statistic_bytes)
     work, running = scratch.get(asc.uint8), statistics.get(asc.uint8)
@@ -39,7 +50,7 @@ def operator(schedule: asc.ConstExpr, y, *x):
 
 
 def launch(plan, x, y):
-    return asc.jit(operator)[plan.cores](generic.Schedule(plan, plan.split.tiles, list(plan.pieces())), y, x)
+    return asc.jit(operator)[plan.cores](Schedule(plan), y, x)
 
 
 def _global(address):

@@ -12,7 +12,7 @@ import pytest
 from operators.oracle import ENGINES, FLOATS, SOFTMAXES, UNARY, assert_accurate, sample
 
 import tilemu
-from tilemu.kernels.engines import jax_engine, walk
+from tilemu.kernels.engines import jax_engine, slabs, walk
 
 both_engines = pytest.mark.parametrize("engine", ENGINES)
 X = sample((24, 40))
@@ -116,8 +116,8 @@ def test_out(kind, options):
 
 @pytest.mark.parametrize("shape", [(1001,), (37, 100), (100, 3, 5)])
 def test_large_host_arrays_go_through_in_slabs(shape, monkeypatch):
-    monkeypatch.setattr(jax_engine, "_STREAM_FROM", 0)
-    monkeypatch.setattr(jax_engine, "_SLAB", 1000)
+    monkeypatch.setattr(slabs, "_FROM", 0)
+    monkeypatch.setattr(slabs, "_SLAB", 1000)
     x = sample(shape)[::-1]
     assert_accurate("atan", x, tilemu.atan(x, out=np.empty_like(x)))
     for axis in (0, -1):
@@ -130,8 +130,9 @@ def test_large_host_arrays_go_through_in_slabs(shape, monkeypatch):
 
 @pytest.mark.parametrize("dtype", [*FLOATS, "bool"], ids=str)
 @pytest.mark.parametrize(("shape", "axis"), [((203, 101), 1), ((101, 203), 0), ((20_001,), 0)])
-def test_large_device_arrays_go_through_in_blocks(shape, axis, dtype, monkeypatch):
-    monkeypatch.setattr(walk, "_BLOCK", 1000)
+def test_large_device_arrays_go_through_in_waves(shape, axis, dtype, monkeypatch):
+    monkeypatch.setattr(walk, "_AT_ONCE", 0)
+    monkeypatch.setattr(walk, "_WAVE", 8000)
     x = sample(shape, dtype)
     assert_accurate("log_softmax", x, tilemu.log_softmax(jax.numpy.asarray(x), axis), axis=axis)
 
@@ -215,7 +216,7 @@ def test_caches_are_bounded():
         if "torch" not in m.name and ".adv" not in m.name
     ]
     caches = [value for module in modules for value in vars(module).values() if hasattr(value, "cache_info")]
-    assert jax_engine._compiled in caches
+    assert jax_engine._program in caches
     assert all(cache.cache_info().maxsize for cache in caches)
 
 

@@ -54,3 +54,24 @@ def test_out_cannot_drop_a_gradient():
         tilemu.exp(x, out=out)
     with torch.no_grad():
         assert tilemu.exp(x, out=out).tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_backward_notices_that_out_has_changed_a_tensor(engine):
+    weight, x = torch.ones(4, requires_grad=True), torch.ones(4)
+    loss = (weight * x).sum()
+    tilemu.exp(x, out=x, engine=engine)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_shared_arguments_and_several_results():
+    def function(x, gamma, alpha):
+        return x * gamma * alpha, (x * x).sum(-1), x > 1
+
+    def gradients(function):
+        x, gamma = torch.tensor(X, requires_grad=True), torch.tensor(WEIGHTS[0], requires_grad=True)
+        y, squares, _ = function(x, gamma, 0.5)
+        return torch.autograd.grad((y * y).sum() + squares.sum(), (x, gamma))
+
+    torch.testing.assert_close(gradients(tilemu.tiled(function, rows=True)), gradients(function))

@@ -1,0 +1,102 @@
+"""Dealing an array's items into the tiles of a plan, and collecting them again, as JAX operations.
+
+Tiles come side by side along a first axis, in launch order. A tail is padded to a whole tile, as it is in the UB.
+"""
+
+import numpy as np
+from jax import lax
+
+from tilemu.kernels.tile_functions import Tile
+from tilemu.tiling import Split, round_up
+
+_INDEX = np.uint32
+
+
+class Deal:
+    def __init__(self, split: Split) -> None:
+        self.split = split
+        self.share = len(split.span(0))  # the most items that a core has
+        self.tile = min(split.tile, self.share)
+        self.turns = -(-self.share // self.tile)  # the tiles of each core
+        self.count = split.cores * self.turns
+        self.is_regular = split.span(split.cores - 1).start == (split.cores - 1) * self.share
+        self.is_padded = self.count * self.tile > split.total
+
+    def cut(self, x: Tile) -> Tile:
+        """The tiles of a regular deal, in which only the last core's share may be shorter."""
+        cores, item = self.split.cores, x.shape[1:]
+        shares = padded(x, 0, cores * self.share).reshape(cores, self.share, *item)
+        tiles = padded(shares, 1, self.turns * self.tile).reshape(self.count, self.tile, *item)
+        return _kept_fused(tiles) if self.is_padded else tiles
+
+    def join(self, tiles: Tile) -> Tile:
+        """The inverse of `cut`."""
+        item = tiles.shape[2:]
+        by_core = (_kept_fused(tiles) if self.is_padded else tiles).reshape(self.split.cores, -1, *item)
+        shares = lax.slice_in_dim(by_core, 0, self.share, axis=1)
+        return lax.slice_in_dim(shares.reshape(-1, *item), 0, self.split.total)
+
+    def items(self, first: Tile, count: int) -> Tile:
+        """The item in each place of `count` tiles. A tail's padding runs on into the items after it."""
+        each, longer = divmod(self.split.units, self.split.cores)
+        tile = lax.broadcasted_iota(_INDEX, (count, self.tile), 0) + lax.convert_element_type(first, _INDEX)
+        core = lax.div(tile, _INDEX(self.turns))
+        start = (core * each + lax.min(core, _INDEX(longer))) * self.split.unit
+        return start + (tile - core * self.turns) * self.tile + lax.broadcasted_iota(_INDEX, tile.shape, 1)
+
+    def collect(self, tiles: Tile) -> Tile:
+        """All items in order, from all tiles."""
+        each, longer = divmod(self.split.units, self.split.cores)
+        item = lax.iota(_INDEX, self.split.total)
+        unit = lax.div(item, _INDEX(self.split.unit))
+        # Counted from the front among the cores that have one unit more, and from the back among the others.
+        from_back = lax.div(lax.max(unit, _INDEX(longer)) - longer, _INDEX(each))
+        core = lax.max(lax.div(unit, _INDEX(each + 1)), from_back)
+        start = (core * each + lax.min(core, _INDEX(longer))) * self.split.unit
+        return take(tiles.reshape(-1, *tiles.shape[2:]), {0: core * (self.turns * self.tile) + (item - start)})
+
+
+def into_pieces(tiles: Tile, piece: int, filler: float) -> Tile:
+    """Tiles of long rows as more tiles of short ones. Those of one tile follow one another."""
+    count, rows, columns = tiles.shape
+    pieces = padded(tiles, 2, round_up(columns, piece), filler).reshape(count, rows, -1, piece)
+    return _kept_fused(pieces.swapaxes(1, 2).reshape(-1, rows, piece))
+
+
+def from_pieces(pieces: Tile, columns: int) -> Tile:
+    _, rows, piece = pieces.shape
+    tiles = _kept_fused(pieces).reshape(-1, -(-columns // piece), rows, piece).swapaxes(1, 2)
+    return lax.slice_in_dim(tiles.reshape(len(tiles), rows, -1), 0, columns, axis=2)
+
+
+def take(x: Tile, indices: dict[int, Tile]) -> Tile:
+    """What lies at these indices of these axes, after the shape of the indices. One past the end reads the last."""
+    axes, stacked = tuple(indices), _stacked(indices)
+    kept = tuple(range(stacked.ndim - 1, stacked.ndim - 1 + x.ndim - len(axes)))
+    sizes = [1 if axis in axes else length for axis, length in enumerate(x.shape)]
+    return lax.gather(x, stacked, lax.GatherDimensionNumbers(kept, axes, axes), sizes, mode="clip")
+
+
+def put(y: Tile, indices: dict[int, Tile], values: Tile) -> Tile:
+    """`y` with `values` where `take` would find them."""
+    axes, stacked = tuple(indices), _stacked(indices)
+    numbers = lax.ScatterDimensionNumbers(tuple(range(stacked.ndim - 1, values.ndim)), axes, axes)
+    return lax.scatter(y, stacked, values, numbers, mode="clip")
+
+
+def padded(x: Tile, axis: int, length: int, filler: float = 0) -> Tile:
+    widths = [(0, length - n if index == axis else 0, 0) for index, n in enumerate(x.shape)]
+    return x if x.shape[axis] == length else lax.pad(x, np.array(filler, x.dtype), widths)
+
+
+def _kept_fused(x: Tile) -> Tile:
+    """Reversed, and so to be undone by a second call. XLA stores a padded array whole if it has several readers.
+
+    A reversal is one reader, and costs nothing once the two have met in one loop.
+    """
+    return lax.rev(x, [0])
+
+
+def _stacked(indices: dict[int, Tile]) -> Tile:
+    columns = [lax.expand_dims(index, [index.ndim]) for index in indices.values()]
+    return lax.concatenate(columns, columns[0].ndim - 1)

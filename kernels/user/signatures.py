@@ -1,0 +1,54 @@
+"""How the arguments of a user's function divide into those that go tile by tile and those that every tile shares."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from tilemu.emulator.dtypes import DType
+from tilemu.kernels.definitions import Port
+
+
+class Kind(NamedTuple):
+    """All that a trace needs to know of an array or a number."""
+
+    shape: tuple[int, ...]
+    dtype: DType
+    weak: bool = False
+
+
+def divide(name: str, kinds: Sequence[Kind], rows: bool) -> tuple[tuple[int, ...], tuple[Port, ...]]:
+    """The shape of the batch, and a port for each argument."""
+    arrays = [kind.shape for kind in kinds if kind.shape]
+    listed = " and ".join(map(str, arrays))
+    if not rows:
+        batch = max(arrays, key=lambda shape: (math.prod(shape) != 1, len(shape)), default=())
+        if any(shape != batch and math.prod(shape) != 1 for shape in arrays):
+            raise ValueError(
+                f"{name} takes scalars and arrays of one shape, not {listed}. "
+                "For a value for each column or row, use tiled(fn, rows=True)."
+            )
+        return batch, tuple(Port(k.dtype) if k.shape == batch else Port(k.dtype, (), True, k.weak) for k in kinds)
+    if not arrays:
+        raise ValueError(f"{name} works on rows, so it needs an array with at least one axis")
+    try:
+        batch = jnp.broadcast_shapes(*(shape[:-1] for shape in arrays))
+    except ValueError:
+        raise ValueError(f"the rows of {listed} do not line up: all axes but the last must broadcast") from None
+
+    def port(shape: tuple[int, ...], dtype: DType, weak: bool) -> Port:
+        if shape and (shape[:-1] == batch or math.prod(shape[:-1]) != 1):
+            return Port(dtype, shape[-1:])
+        return Port(dtype, shape[-2:], True, weak and not shape)
+
+    return batch, tuple(port(*kind) for kind in kinds)
+
+
+def kind_of(x: Any) -> Kind:
+    if isinstance(x, int | float):
+        if isinstance(x, int) and not -(2**31) <= x < 2**31:
+            return Kind((), np.dtype(np.int64))
+        return Kind((), np.dtype(np.int32 if isinstance(x, int) else np.float32), weak=True)
+    return Kind(x.shape, x.dtype, not x.shape and getattr(x, "weak_type", False))
