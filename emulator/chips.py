@@ -22,9 +22,17 @@ class Chip:
     family: str
     arch: int
     ub_bytes: int
-    cores: int
+    cores: int  # those that run a vector kernel
+    ai_cores: int  # those with a cube unit
+    l2_mib: int
     clock_mhz: int | None = None  # None: no timing model
-    l2_mib: int | None = None
+
+    lacks: frozenset[str] = frozenset()  # calls, and forms of calls, as messages name them
+    event_ids: int = 8  # for each pair of pipes
+    staged_calls: tuple[str, ...] = ("select", "add_deq_relu")  # which pass data through the top 8 KiB of the UB
+    # Whether each vector call is a program over registers. Those run in order, need no help from the scalar pipe or
+    # the mask register, and share no code, and so no defect, with the library of the other chips.
+    vector_functions: bool = False
 
     bfloat16: bool = True
     added_types: Mapping[str, str] = field(default_factory=dict)  # by instructions, as `isa.types.pairs` reads them
@@ -42,18 +50,36 @@ class Chip:
         return hash(self.name)
 
 
+def _names(listing: str) -> frozenset[str]:
+    return frozenset(listing.split(", "))
+
+
 _EVERY = "i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f32"
-_910B = Chip(name="Ascend910B1", family="910B", arch=2201, ub_bytes=192 * KIB, cores=48, clock_mhz=1850, l2_mib=192)
+_910B = Chip(
+    name="Ascend910B1", family="910B", arch=2201, ub_bytes=192 * KIB, cores=48, ai_cores=24, l2_mib=192, clock_mhz=1850
+)
+_910_93 = replace(_910B, name="Ascend910_93", family="910_93", clock_mhz=1800)
 _310P = Chip(
     name="Ascend310P",
     family="310P",
     arch=2002,
     ub_bytes=256 * KIB,
     cores=8,
+    ai_cores=8,
+    l2_mib=16,
+    lacks=_names(
+        "data_copy_pad, set_pad_value, copy, shift_left, shift_right, gatherb, sort32, mrg_sort, get_acc_val, "
+        "set_atomic_max, set_atomic_min, set_store_atomic_config, get_store_atomic_config, data_sync_barrier, "
+        "cross_core_set_flag, cross_core_wait_flag, get_system_cycle, get_icache_preload_status, "
+        "sync_all without workspaces, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX, logic on 32-bit types"
+    ),
+    staged_calls=("select", "add_deq_relu", "brcb"),
     bfloat16=False,
     removed_types={
-        "shift_left shift_right copy gatherb sort32 sort mrg_sort": _EVERY,
+        "sort": _EVERY,
         "cast": "i4>f16 i16>f32 i32>i64 f32>i16 f32>f32 i64>i32 i64>f32",
+        "compare": "i32>u8 i32>i8",
+        "atomics": "i8 i32",
     },
     bfloat16_operators=("log",),
     softmax_rounding="RINT",
@@ -67,15 +93,28 @@ _910 = replace(
     family="910",
     arch=1001,
     cores=32,
+    ai_cores=32,
+    l2_mib=32,
+    lacks=_310P.lacks
+    | _names(
+        "maxs, mins, leaky_relu, add_relu, sub_relu, add_relu_cast, sub_relu_cast, mul_cast, add_deq_relu, cast_deq, "
+        "set_deq_scale, fused_mul_add, fused_mul_add_relu, mul_add_dst, brcb, gather, gather_mask, create_vec_index, "
+        "get_gather_mask_remain_count, bilinear_interpolation, compare_scalar, get_cmp_mask, set_cmp_mask, "
+        "get_mrg_sort_result, set_mask_count, set_atomic_type, init_determine_compute_workspace, notify_next_block, "
+        "wait_pre_block, get_arch_version, get_program_counter, trap, ORDER_INDEX_VALUE, "
+        "compare without dst, transpose between NCHW and NHWC"
+    ),
+    event_ids=4,
+    staged_calls=(),
     removed_types={
         **_310P.removed_types,
-        "maxs mins leaky_relu add_relu sub_relu fused_mul_add fused_mul_add_relu mul_add_dst brcb gather "
-        "gather_mask create_vec_index bilinear_interpolation": _EVERY,
+        "cast": _310P.removed_types["cast"] + " f16>i16 i16>f16 i32>i16",
         "add sub mul max min": "i16",
         "adds muls": "i16 i32",
         "relu block_reduce_sum block_reduce_max block_reduce_min pair_reduce_sum whole_reduce_sum "
         "whole_reduce_max whole_reduce_min reduce_sum reduce_max reduce_min": "i32 f32",
         "trans_data_to_5hd": "i32 u32 f32",
+        "atomics": "i8 i16 i32 f16",
     },
 )
 _950 = Chip(
@@ -84,6 +123,11 @@ _950 = Chip(
     arch=3510,
     ub_bytes=248 * KIB,
     cores=64,
+    ai_cores=32,
+    l2_mib=128,
+    lacks=_names("pipe_barrier on PIPE_S"),
+    staged_calls=(),
+    vector_functions=True,
     added_types={
         "add sub max min duplicate select copy brcb gather gatherb gather_mask": _EVERY,
         "adds maxs mins": "i8 u8 bf16 i64 u64",
@@ -112,23 +156,72 @@ _950 = Chip(
     power_buffers=_310P.power_buffers,
 )
 
-# The vendor documents no core count for 910, 310P and 910_93, nor one for all 950 parts, and no clock or
-# L2 size for 910_93: those are assumed.
-CHIPS = (
-    _910,
-    _310P,
-    _910B,
-    replace(_910B, name="Ascend910B2", clock_mhz=1800),
-    replace(_910B, name="Ascend910B3", cores=40, clock_mhz=1800),
-    replace(_910B, name="Ascend910B4", cores=40, clock_mhz=1650, l2_mib=96),
-    replace(_910B, name="Ascend910_93", family="910_93", clock_mhz=1800),
-    _950,
-)
-DEFAULT_SOC = "Ascend910B1"
 
-_BY_NAME = {chip.name.upper().removeprefix("ASCEND"): chip for chip in CHIPS} | {"910B": _910B}
-# Part numbers such as 910B2C, 910B4-1, 910_9382, 310P3 and 950PR stand for their table entry.
-_PART_NUMBER = re.compile(r"(910B\d)(?:C|_\d)|(910_93)\d\d|(310P)\d|(950)(?:PR|DT)\w*|(910)A")
+def _parts(base: Chip, prefix: str, *rows: tuple[str, int, int, int | None]) -> list[Chip]:
+    """Each row holds the part numbers that have the same AI cores, L2 in MiB, and clock in MHz."""
+    per_ai_core = base.cores // base.ai_cores
+    return [
+        replace(base, name=prefix + part, ai_cores=cores, cores=cores * per_ai_core, l2_mib=l2_mib, clock_mhz=clock)
+        for parts, cores, l2_mib, clock in rows
+        for part in parts.split()
+    ]
+
+
+# From the platform files of the vendor's runtime. They give the 910B4 1,500 MHz, but its profiles show 1,650.
+PARTS = (
+    *_parts(
+        _910B,
+        "Ascend910B",
+        ("1", 24, 192, 1850),
+        ("2 2C", 24, 192, 1800),
+        ("3", 20, 192, 1800),
+        ("4", 20, 96, 1650),
+        ("4-1", 20, 168, 1650),
+    ),
+    *_parts(
+        _910_93,
+        "Ascend910_93",
+        ("62 63", 20, 168, 1500),
+        ("72", 20, 192, 1800),
+        ("81 82", 24, 192, 1800),
+        ("91 92", 24, 192, 1850),
+    ),
+    *_parts(
+        _950,
+        "Ascend950DT_95",
+        ("0x 0y", 8, 32, None),
+        ("71 72 75 76", 28, 128, None),
+        ("73 74 77 78", 28, 112, None),
+        ("81 81x 82 82x 85 86", 32, 128, None),
+        ("83 84 87 88", 32, 112, None),
+        ("91 92 95 96 A1 A2", 36, 128, None),
+    ),
+    *_parts(
+        _950,
+        "Ascend950PR_95",
+        ("0z", 4, 16, None),
+        ("79", 28, 128, None),
+        ("7b 7bx 7c", 28, 112, None),
+        ("7d", 28, 96, None),
+        ("89", 32, 128, None),
+        ("8b", 32, 112, None),
+        ("99", 36, 128, None),
+    ),
+    *_parts(_310P, "Ascend310P", ("1", 10, 16, None), ("3 5 7", 8, 16, None)),
+    *_parts(_910, "Ascend910", ("A PremiumA ProA", 32, 32, None), ("ProB", 30, 32, None)),
+)
+
+
+def _key(soc: str) -> str:
+    return soc.upper().strip().removeprefix("ASCEND").replace("-", "_").strip(" _")
+
+
+# "910B" is the usual name of the whole Atlas A2 family, though it was also a 30-core part of the first 910.
+_BY_NAME = {_key(chip.name): chip for chip in (_910, _310P, _910_93, _950, *PARTS)} | {"910B": _910B}
+# One for each kind of chip. A name without a part number stands for a common part of its family.
+CHIPS = tuple(_BY_NAME[name] for name in ("910", "310P", "910B1", "910B2", "910B3", "910B4", "910_93", "950"))
+DEFAULT_SOC = "Ascend910B1"
+_NEWER_PART = re.compile(r"(910B\d)(?:C|_\d)|(910_93)\d\d|(310P)\d|(950)(?:PR|DT)\w*")  # stands for its family
 
 
 def find_chip(soc: str | Chip) -> Chip:
@@ -137,9 +230,9 @@ def find_chip(soc: str | Chip) -> Chip:
         return soc
     if not isinstance(soc, str):
         raise TypeError(f"soc must be a name such as {DEFAULT_SOC!r}, not {soc!r}")
-    name = soc.upper().strip().removeprefix("ASCEND").replace("-", "_").strip(" _")
-    if part := _PART_NUMBER.fullmatch(name):
+    name = _key(soc)
+    if name not in _BY_NAME and (part := _NEWER_PART.fullmatch(name)):
         name = next(filter(None, part.groups()))
     if name not in _BY_NAME:
-        raise ValueError(f"unknown SoC {soc!r}; choose from {', '.join(chip.name for chip in CHIPS)}")
+        raise ValueError(f"unknown SoC {soc!r}; choose from {', '.join(chip.name for chip in CHIPS)}, or a part number")
     return _BY_NAME[name]

@@ -99,6 +99,14 @@ class Work(NamedTuple):
     calls: int = 1
 
 
+class Relay(NamedTuple):
+    """The part of a library call that the scalar pipe does. It takes the ids of its flags from the kernel's TPipe."""
+
+    stores: tuple[Operand, ...]
+    releases: tuple[int, ...]  # the pipes that then wait for it
+    leads: bool = False  # whether it comes first; if not, it waits for the vector pipe
+
+
 @dataclass(slots=True, eq=False)
 class Instruction:
     op: Final[Op]
@@ -111,6 +119,7 @@ class Instruction:
     scalar: Final[DType | None] = None  # the type of the scalar that comes with each issue
     pipe: Final[int] = V
     gm: Final[GmOperand | None] = None
+    relay: Final[Relay | None] = None
     site: Final[Site] = field(default_factory=lambda: running.get().site)
 
 

@@ -17,6 +17,7 @@ from tilemu.emulator.silencing import kinds_ignored_at
 from tilemu.emulator.sites import Site
 
 _API_PHRASE = re.compile("`([^`]*)`")
+_SENTENCE_END = re.compile(r"(?<=\.) ")
 _already_warned: dict[Any, Any] = {}
 
 
@@ -79,6 +80,14 @@ def _warn(fault: Fault) -> None:
     warnings.warn_explicit(text, KernelWarning, fault.filename, fault.lineno, registry=_already_warned)
 
 
+def _possible_on(chip: Chip, cure: str) -> str:
+    """The sentences of a cure that name no call which the chip lacks."""
+    if not chip.lacks:
+        return cure
+    sentences = _SENTENCE_END.split(cure)
+    return " ".join(text for text in sentences if chip.lacks.isdisjoint(re.findall(r"`(\w+)", text)))
+
+
 class Reporter:
     """A core, as the checks see it."""
 
@@ -86,6 +95,7 @@ class Reporter:
         self.log, self.chip, self.index = log, chip, index
         self.site = site  # of the call that it is carrying out
         self.overheard: list[Fault] | None = None  # while this is a list, each report is added to it
+        self.deferred: dict[Hashable, Callable[[], None]] = {}  # reports of errors that later calls may still amend
 
     def report(
         self,
@@ -99,11 +109,19 @@ class Reporter:
         fatal: bool = False,
     ) -> None:
         """Report that this core does `summary`."""
-        summary, cure = f"core {self.index} {summary}", cure + self.hint(kind)
         severity = severity or SEVERITIES[kind]
+        if self.deferred and severity == "error":
+            self.report_deferred()
+        summary, cure = f"core {self.index} {summary}", _possible_on(self.chip, cure) + self.hint(kind)
         fault = self.log.add(kind, severity, self.index, site or self.site, summary, cure, about, fatal)
         if self.overheard is not None:
             self.overheard.append(fault)
+
+    def report_deferred(self) -> None:
+        reports, overheard, self.deferred, self.overheard = self.deferred, self.overheard, {}, None
+        for make_report in reports.values():
+            make_report()
+        self.overheard = overheard
 
     def hint(self, kind: str) -> str:
         """What else about the core may explain a fault."""

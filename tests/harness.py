@@ -50,19 +50,20 @@ def verdict(run):
 def in_ub(body, *arrays, expect=(), soc=None):
     """Load each array into its own LocalTensor, call `body` on them, and return what they then hold."""
     flat = [np.array(array).reshape(-1) for array in arrays]
+    blocks = [np.resize(array, -(-array.nbytes // 32) * 32 // array.itemsize) for array in flat]
 
     def kernel(*tensors):
-        memory, locals_ = asc.LocalMemAllocator(), []
-        spans = [asc.DataCopyExtParams(1, array.nbytes) for array in flat]
-        for gm, array, span in zip(tensors, flat, spans, strict=True):
-            locals_.append(memory.alloc(VECCALC, gm.dtype, -(-array.nbytes // 32) * 32 // array.itemsize))
-            asc.data_copy_pad(locals_[-1], gm, span)
+        asc.TPipe()
+        memory = asc.LocalMemAllocator()
+        locals_ = [memory.alloc(VECCALC, gm.dtype, array.size) for gm, array in zip(tensors, blocks, strict=True)]
+        for gm, tensor, array in zip(tensors, locals_, blocks, strict=True):
+            asc.data_copy(tensor, gm, array.size)
         barrier()
         body(*locals_)
         barrier()
-        for gm, tensor, span in zip(tensors, locals_, spans, strict=True):
-            asc.data_copy_pad(gm, tensor, span)
+        for gm, tensor, array in zip(tensors, locals_, blocks, strict=True):
+            asc.data_copy(gm, tensor, array.size)
 
-    run = launch(kernel, *flat, soc=soc)
+    run = launch(kernel, *blocks, soc=soc)
     assert verdict(run) == set(expect), run
-    return flat
+    return [padded[: array.size] for padded, array in zip(blocks, flat, strict=True)]

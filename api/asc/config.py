@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from tilemu.emulator.chips import CHIPS, find_chip
+from tilemu.emulator.chips import CHIPS, PARTS, find_chip
 from tilemu.emulator.runtime.enums import KernelType
 from tilemu.emulator.settings import process
 
@@ -14,8 +14,7 @@ class Backend(Enum):
     NPU = "NPU"
 
 
-_PARTS = "910B2C 910B4-1 910_9362 910_9372 910_9381 910_9382 910_9391 910_9392"
-_NAMES = [*(chip.name for chip in CHIPS), *(f"Ascend{part}" for part in _PARTS.split())]
+_NAMES = [chip.name for chip in (*CHIPS, *PARTS)]
 Platform = Enum("Platform", {name.replace("-", "_"): name for name in _NAMES})  # type: ignore[misc]
 
 

@@ -269,7 +269,7 @@ class GmRaces:
                     "core-race",
                     f"stores into the 64-byte line {where}, as core {earlier.core} does for {earlier.access.site}; "
                     "one write-back undoes the other",
-                    "Give each core its own 64 bytes, or store with `data_copy_pad`.",
+                    "Give each core its own 64 bytes. `data_copy_pad` can also store single elements.",
                     about=earlier.access.site.line,
                 )
                 break

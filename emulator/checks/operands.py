@@ -8,6 +8,14 @@ from tilemu.emulator.memory.ub import Buffer, UnifiedBuffer, Use
 from tilemu.emulator.records import Instruction, Op, Operand
 from tilemu.emulator.reporting import report, running
 
+WHOLE_BLOCKS = "Copy whole 32-byte blocks with `data_copy`, and let the last one overlap the one before."
+_SUBSTITUTES = {
+    "data_copy_pad": WHOLE_BLOCKS,
+    "copy": "Use `data_copy`, or `adds` with 0.",
+    "sync_all without workspaces": "Give it a zeroed workspace in GM and one in the UB, of 32 bytes for each core.",
+    "pipe_barrier on PIPE_S": "Leave it out: the scalar pipe runs in order.",
+}
+
 
 def check_operands(ub: UnifiedBuffer, record: Instruction) -> bool:
     """Report misplaced operands, and say whether the instruction can still be carried out."""
@@ -64,8 +72,20 @@ def report_gm_bounds(argument: Argument, lo: int, hi: int, verb: str) -> None:
     cure = "Check the offset: it lies outside the argument."
     if 0 <= lo < argument.size:
         cure = f"Copy the last {elements - lo // argument.dtype.itemsize} elements with `data_copy_pad`."
+        cure = WHOLE_BLOCKS if "data_copy_pad" in running.get().chip.lacks else cure
     summary = f"{verb} {argument.describe(lo, hi)}, but {argument.name} has {elements} elements"
     report("out-of-bounds", summary, cure, about=argument)
+
+
+def require(feature: str) -> bool:
+    """Whether the chip has this call, or this form of a call."""
+    chip = running.get().chip
+    if feature not in chip.lacks:
+        return True
+    name, _, form = feature.partition(" ")
+    shown = f"`{name}` {form}".strip() if name.islower() else feature
+    report("dtype", f"uses {shown}, which {chip.name} lacks", _SUBSTITUTES.get(feature, ""), about=feature)
+    return False
 
 
 def check_types(op: Op, dst: DType, *sources: DType) -> bool:

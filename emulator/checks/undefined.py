@@ -132,5 +132,5 @@ def report_undefined(ub: UnifiedBuffer, buffer: Buffer, address: int, action: st
     report(
         "uninitialized",
         f"{action} undefined data from byte {address - buffer.start} of {buffer.name}: {origin}",
-        "Write that data first (`data_copy_pad` can pad, `duplicate` can fill), or leave it out.",
+        "Write that data first, as with `duplicate`, or leave it out. `data_copy_pad` can pad a row as it loads it.",
     )

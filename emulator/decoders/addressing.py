@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from tilemu.emulator.checks.operands import field, within
 from tilemu.emulator.chips import BLOCK, REPEAT
 from tilemu.emulator.machine.core import current_core
-from tilemu.emulator.machine.modes import FULL_MASK
+from tilemu.emulator.machine.modes import FULL_MASK, INHERITED_MASK
 from tilemu.emulator.memory.lanes import Lanes, counted, lane_footprint, masked
 from tilemu.emulator.records import Operand
+from tilemu.emulator.reporting import report
 from tilemu.emulator.runtime.registers import Mask, mask_bits
 from tilemu.emulator.runtime.tensors import UbView
 
@@ -24,8 +25,28 @@ def lane_width(view: UbView, other: UbView | None = None) -> int:
 def restore_mask() -> None:
     """The count forms and the library leave the mask full and in normal mode."""
     core = current_core()
-    if core.modes.counter or core.modes.mask != FULL_MASK:
+    if (core.modes.counter or core.modes.mask != FULL_MASK) and not core.chip.vector_functions:
         core.set_modes(mask=FULL_MASK, counter=None)
+
+
+def leave_mask(bits: int) -> None:
+    """The mask of a library call's last instruction, where it restores none."""
+    core = current_core()
+    if core.modes.mask != bits and not core.chip.vector_functions:
+        core.set_modes(mask=bits)
+
+
+def first_lanes(count: int) -> int:
+    return (1 << count) - 1
+
+
+def split_count_lanes(name: str, count: int, width: int) -> Lanes:
+    """For the count forms that the library makes of mask forms, without leaving counter mode first."""
+    core = current_core()
+    if core.modes.counter and not core.chip.vector_functions:
+        summary = f"runs `{name}` in counter mode, where the real library takes its own lane masks for counts"
+        report("vendor-defect", summary, "Call `set_mask_norm()` first.")
+    return counted(within("count", count, 0, MAX_COUNT), width)
 
 
 def count_lanes(count: int, width: int) -> Lanes:
@@ -38,6 +59,10 @@ def mask_lanes(mask: Mask | None, repeats: int, width: int, repeat_bits: int = 8
     core = current_core()
     if mask is not None:
         core.set_modes(mask=mask if core.modes.counter and isinstance(mask, int) else mask_bits(mask, width))
+    elif core.modes.mask == INHERITED_MASK:
+        summary = "uses the mask register before anything has set it, so it holds what the previous kernel left"
+        report("state", summary, "Make a TPipe, or call `init_soc_state()` or `set_vector_mask`, first.")
+        return masked(FULL_MASK, field("repeat_times", repeats, repeat_bits), width)
     if core.modes.counter:
         return counted(within("the counter mask", core.modes.mask % 2**64, 0, MAX_COUNT), width)
     return masked(core.modes.mask, field("repeat_times", repeats, repeat_bits), width)

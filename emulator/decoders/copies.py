@@ -15,7 +15,7 @@ from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.memory.footprints import UNSIGNED, Footprint, strided
 from tilemu.emulator.records import MTE2, MTE3, Atomic, GmOperand, Instruction, Work
 from tilemu.emulator.reporting import out_of_scope, report
-from tilemu.emulator.runtime.calls import instruction
+from tilemu.emulator.runtime.calls import Form, instruction
 from tilemu.emulator.runtime.enums import CacheRwMode
 from tilemu.emulator.runtime.params import (
     DataCopyEnhancedParams,
@@ -278,4 +278,5 @@ def _to_l1(
 
 
 data_copy_pad = instruction(_load_padded, _store_unaligned, _to_l1, name="data_copy_pad")
-load_padded, store_unaligned, _ = data_copy_pad.forms
+# For tilemu's own kernel, on every chip. On one without `data_copy_pad` they stand for copies of overlapping blocks.
+load_padded, store_unaligned = Form(_load_padded, decodes=True), Form(_store_unaligned, decodes=True)

@@ -2,22 +2,27 @@
 
 import numpy as np
 
-from tilemu.emulator.checks.operands import check_types, field
+from tilemu.emulator.checks.operands import check_types, field, require
 from tilemu.emulator.chips import BLOCK, round_up
 from tilemu.emulator.decoders.addressing import (
     Walk,
     count_lanes,
+    first_lanes,
     lane_width,
+    leave_mask,
     mask_lanes,
+    split_count_lanes,
     vector_operand,
     walks,
 )
 from tilemu.emulator.isa.reduce import Groups
 from tilemu.emulator.isa.table import OPS
+from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.memory.footprints import UNSIGNED, contiguous, listed, strided
 from tilemu.emulator.memory.lanes import Lanes, lane_footprint
-from tilemu.emulator.records import Instruction, Operand, Work
-from tilemu.emulator.runtime.calls import Call, instruction
+from tilemu.emulator.records import MTE3, Instruction, Operand, Relay, V, Work
+from tilemu.emulator.reporting import needs_data, report
+from tilemu.emulator.runtime.calls import Call, UInt64, action, instruction
 from tilemu.emulator.runtime.enums import ReduceOrder
 from tilemu.emulator.runtime.registers import Mask
 from tilemu.emulator.runtime.scratch import required_scratch
@@ -66,7 +71,8 @@ def _within_repeats(
     order: ReduceOrder = ReduceOrder.ORDER_ONLY_VALUE,
 ) -> Instruction:
     op, lanes = OPS[name], mask_lanes(mask, repeats, lane_width(src))
-    groups, walk = Groups(lanes, size, _OUTPUTS[order]), walks(strides[1:], ["src"], repeat_bits=16)[0]
+    fills = current_core().chip.vector_functions and lanes.active < lanes.width and size < lanes.width
+    groups, walk = Groups(lanes, size, _OUTPUTS[order], fills=fills), walks(strides[1:], ["src"], repeat_bits=16)[0]
     check_types(op, dst.dtype, src.dtype)
     writes, reads = _results(dst, groups, strides[0]), (vector_operand(src, "src", lanes, walk),)
     return Instruction(op, writes, reads, params=(groups,), work=(Work(op, dst.dtype.itemsize, lanes.repeats),))
@@ -144,39 +150,110 @@ def _whole_extreme(name: str) -> Call:
         is_set_mask: bool = True,
     ) -> Instruction:
         strides, given = (dst_rep_stride, src_blk_stride, src_rep_stride), mask if is_set_mask else None
+        require(ReduceOrder(order).name)
         return _within_repeats(name, dst, src, lane_width(src), given, repeat_time, strides, order)
 
     return instruction(decode, name=name, doc=f"The {name[-3:]} of each repeat, and its lane, as `order` says.")
 
 
-def _whole_tensor(name: str) -> Call:
-    sums = name == "reduce_sum"
+def _every_other_lane(count: int) -> int:
+    return (4**count - 1) // 3
 
-    def decode(dst: UbView, src: UbView, tmp: UbView, lanes: Lanes, walk: Walk | None, with_index: bool) -> Instruction:
-        if sums and with_index:
-            raise TypeError("reduce_sum has no cal_index")
-        in_sequence = sums and walk is None
-        outputs = ("value", "index") if with_index else ("value",)
-        op, groups, itemsize = OPS[name], Groups(lanes, 0, outputs, in_sequence), src.dtype.itemsize
-        check_types(op, dst.dtype, src.dtype)
-        strides = walk or (1, 8)
-        # All lanes are read before the one result is written, as if they were one repeat.
-        source = src.operand("src", lane_footprint(lanes, itemsize, *strides), lanes=lanes.total, walk=strides)
-        # Each round reduces the one before, which the library keeps in the scratch.
-        repeats, rounds, work = lanes.repeats, list[int](), [Work(op, dst.dtype.itemsize, lanes.repeats)]
-        while not in_sequence and (not rounds or repeats > 1):
-            results = repeats if sums else 2 * repeats
-            rounds.append(round_up(results * itemsize))
-            repeats = -(-results // lanes.width)
-            work += [Work(op, itemsize, repeats)] if lanes.repeats > 1 else []
-        needed = sum(rounds) + BLOCK * (lanes.repeats > 1) if with_index else sum(rounds[:1])
-        scratch = required_scratch(name, tmp, needed)
-        return Instruction(op, _results(dst, groups), (source,), scratch, (groups,), tuple(work), counted=not walk)
 
+def _last_round(sums: bool, with_index: bool, lanes: Lanes) -> tuple[int, bool]:
+    """The mask that the library's rounds of reductions leave, and whether the scalar pipe then stores the result."""
+    width, repeats = lanes.width, lanes.repeats
+    if repeats == 1:
+        return first_lanes(lanes.total) if lanes.active == width else lanes.mask, not with_index
+    if lanes.total < repeats * lanes.active:  # a tail is reduced on its own, and then with the rest's result
+        return first_lanes(2), True
+    if sums:  # the second round counts its lanes, and that count stays in the register
+        return (repeats, True) if repeats <= width else (first_lanes(-(-repeats // width)), False)
+    pairs = -(-2 * repeats // width)  # of value and index, after the second round
+    if with_index:
+        return _every_other_lane(min(repeats if pairs == 1 else pairs, width // 2)), True
+    return _every_other_lane(pairs if 2 * pairs <= width else -(-2 * pairs // width)), True
+
+
+def _whole_tensor(
+    name: str, dst: UbView, src: UbView, tmp: UbView, lanes: Lanes, walk: Walk | None, with_index: bool = False
+) -> Instruction:
+    sums, vector_functions = name == "reduce_sum", current_core().chip.vector_functions
+    in_sequence = sums and walk is None and _has_accumulator()
+    outputs = ("value", "index") if with_index else ("value",)
+    op, groups, itemsize = OPS[name], Groups(lanes, 0, outputs, in_sequence), src.dtype.itemsize
+    check_types(op, dst.dtype, src.dtype)
+    if with_index and itemsize == 2 and lanes.repeats * lanes.width > 2**16:
+        summary = f"asks `{name}` for an index among {lanes.repeats * lanes.width} lanes, but it has only 16 bits"
+        report("range", summary, "Reduce at most 65,536 elements at a time.", severity="warning")
+    strides = walk or (1, 8)
+    # All lanes are read before the one result is written, as if they were one repeat.
+    source = src.operand("src", lane_footprint(lanes, itemsize, *strides), lanes=lanes.total, walk=strides)
+    # Each round reduces the one before, which the library keeps in the scratch.
+    repeats, rounds, work = lanes.repeats, list[int](), [Work(op, dst.dtype.itemsize, lanes.repeats)]
+    while not in_sequence and (not rounds or repeats > 1):
+        results = repeats if sums else 2 * repeats
+        rounds.append(round_up(results * itemsize))
+        repeats = -(-results // lanes.width)
+        work += [Work(op, itemsize, repeats)] if lanes.repeats > 1 else []
+    needed = sum(rounds) + BLOCK * (lanes.repeats > 1) if with_index else sum(rounds[:1])
+    scratch = required_scratch(name, tmp, 0 if vector_functions and not sums else needed)
+    writes, relayed = _results(dst, groups), in_sequence
+    if lanes.total and not in_sequence and not vector_functions:
+        mask, relayed = _last_round(sums, with_index, lanes)
+        leave_mask(mask)
+    relay = (Relay((), ()) if vector_functions else Relay(writes, (V, MTE3))) if relayed else None
+    return Instruction(op, writes, (source,), scratch, (groups,), tuple(work), counted=not walk, relay=relay)
+
+
+def _has_accumulator() -> bool:
+    return "get_acc_val" not in current_core().chip.lacks
+
+
+def _strided_lanes(src: UbView, mask: Mask, repeat_time: int, src_rep_stride: int) -> tuple[Lanes, Walk]:
+    lanes = mask_lanes(mask, repeat_time, lane_width(src), repeat_bits=16)
+    return lanes, (1, field("src_rep_stride", src_rep_stride, 16))
+
+
+def _sum_by_count(
+    dst: UbView, src: UbView, shared_tmp_buffer: UbView, count: int, is_set_mask: bool = True
+) -> Instruction:
+    """dst[0] = the sum of src."""
+    if not _has_accumulator():
+        lanes = split_count_lanes("reduce_sum", count, lane_width(src))
+    elif is_set_mask or current_core().chip.vector_functions:
+        lanes = count_lanes(count, lane_width(src))
+    else:
+        lanes = mask_lanes(None, 1, lane_width(src))
+    return _whole_tensor("reduce_sum", dst, src, shared_tmp_buffer, lanes, None)
+
+
+def _sum_by_mask(
+    dst: UbView, src: UbView, shared_tmp_buffer: UbView, mask: Mask, repeat_time: int, src_rep_stride: int
+) -> Instruction:
+    lanes, walk = _strided_lanes(src, mask, repeat_time, src_rep_stride)
+    return _whole_tensor("reduce_sum", dst, src, shared_tmp_buffer, lanes, walk)
+
+
+@action
+def get_acc_val() -> UInt64:
+    """The bits of the sum that the count form of `reduce_sum` last made."""
+    core = current_core()
+    bits = core.results.get("reduce_sum")
+    if bits is None:
+        summary = "reads the result of `reduce_sum`, but there was none by count, or it summed undefined data"
+        report("uninitialized", summary, "Call `reduce_sum` with a count first.")
+    if not core.compute:
+        needs_data("the sum", core.site)
+    return int.from_bytes(bits or b"", "little")
+
+
+def _tensor_extreme(name: str) -> Call:
     def by_count(
         dst: UbView, src: UbView, shared_tmp_buffer: UbView, count: int, cal_index: bool = False
     ) -> Instruction:
-        return decode(dst, src, shared_tmp_buffer, count_lanes(count, lane_width(src)), None, cal_index)
+        lanes = split_count_lanes(name, count, lane_width(src))
+        return _whole_tensor(name, dst, src, shared_tmp_buffer, lanes, None, cal_index)
 
     def by_mask(
         dst: UbView,
@@ -187,19 +264,18 @@ def _whole_tensor(name: str) -> Call:
         src_rep_stride: int,
         cal_index: bool = False,
     ) -> Instruction:
-        lanes = mask_lanes(mask, repeat_time, lane_width(src), repeat_bits=16)
-        return decode(dst, src, shared_tmp_buffer, lanes, (1, field("src_rep_stride", src_rep_stride, 16)), cal_index)
+        lanes, walk = _strided_lanes(src, mask, repeat_time, src_rep_stride)
+        return _whole_tensor(name, dst, src, shared_tmp_buffer, lanes, walk, cal_index)
 
-    doc = f"dst[0] = the {name[-3:]} of src." + (
-        "" if sums else " With `cal_index`, dst[1] holds the bits of its index."
-    )
+    doc = f"dst[0] = the {name[-3:]} of src. With `cal_index`, dst[1] holds the bits of its index."
     return instruction(by_count, by_mask, name=name, doc=doc)
 
 
 CALLS = (
     *map(_block, ("block_reduce_sum", "block_reduce_max", "block_reduce_min")),
     *map(_whole_extreme, ("whole_reduce_max", "whole_reduce_min")),
-    *map(_whole_tensor, ("reduce_sum", "reduce_max", "reduce_min")),
+    *map(_tensor_extreme, ("reduce_max", "reduce_min")),
+    instruction(_sum_by_count, _sum_by_mask, name="reduce_sum"),
     instruction(_pair_reduce_sum, name="pair_reduce_sum", doc="The sum of each two neighbouring lanes."),
     instruction(_whole_reduce_sum, name="whole_reduce_sum", doc="The sum of each repeat."),
     instruction(_repeat_reduce_sum, name="repeat_reduce_sum", doc="The sum of each repeat."),

@@ -17,12 +17,13 @@ class Groups(NamedTuple):
     size: int
     outputs: tuple[str, ...] = ("value",)  # of a maximum or minimum: "value", "index", or both
     in_sequence: bool = False  # whether repeats are summed one after another
+    fills: bool = False  # whether a group with no active lane gives a result too: 0, or the limit that never wins
 
     @property
     def are_all_live(self) -> bool:
-        """Whether every group has an active lane."""
+        """Whether every group gives a result."""
         lanes = self.lanes
-        return self.size in (0, lanes.width) or lanes.total == lanes.repeats * lanes.width
+        return self.fills or self.size in (0, lanes.width) or lanes.total == lanes.repeats * lanes.width
 
     def split(self, x: Array, fill: object) -> Array:
         return self.lanes.grid(x, fill).reshape(-1, self.size) if self.size else x.reshape(1, -1)
@@ -43,7 +44,7 @@ def _tree(x: Array, size: int) -> Array:
 
 
 def total(x: Array, groups: Groups) -> Array:
-    lanes, nothing = groups.lanes, -0.0  # -0 leaves every sum as it is
+    lanes, nothing = groups.lanes, 0.0 if groups.fills else -0.0  # -0 leaves every sum as it is
     sums = _tree(lanes.grid(x, nothing), groups.size or lanes.width)
     if groups.size:
         return groups.keep_live(sums)

@@ -20,6 +20,7 @@ from tilemu.emulator.faults import Fault
 from tilemu.emulator.machine.core import Core
 from tilemu.emulator.machine.dma import Load, Store
 from tilemu.emulator.machine.modes import Modes
+from tilemu.emulator.machine.relays import relayed
 from tilemu.emulator.machine.steps import Step
 from tilemu.emulator.memory.footprints import Footprint, Window
 from tilemu.emulator.memory.ub import UnifiedBuffer, remember
@@ -135,7 +136,7 @@ class CallCache:
                 if not _touches_anything(record) or not check_operands(core.ub, record):
                     continue
                 if record.gm is None:
-                    decoded.steps.append(Step(core, record, computes))
+                    decoded.steps.append((relayed if record.relay else Step)(core, record, computes))
                 else:
                     decoded.steps.append((Load if record.pipe == MTE2 else Store)(core, record))
         finally:

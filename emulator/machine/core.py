@@ -3,6 +3,7 @@
 from array import array
 from collections import deque
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 from greenlet import getcurrent
@@ -20,6 +21,7 @@ from tilemu.emulator.sites import Site
 from tilemu.emulator.trace import TRACE_LIMIT, Trace, place
 
 _NO_TRACE = Trace(deque(maxlen=0), deque(maxlen=0))
+_PATIENCE = 1000  # steps for which a deferred report waits
 _BARRIERS = {pipe: Barrier(pipe) for pipe in (None, *range(4))}
 
 
@@ -39,6 +41,7 @@ class Core(Reporter):
         self.records, self.offsets = trace
         self.time = 0  # steps of the whole launch so far
         self.alarm = 0  # a limit is due once `time` passes this
+        self._deferred_until = 0
         self.waiting: Wait | None = None
 
         self.modes = DEFAULT_MODES
@@ -47,10 +50,13 @@ class Core(Reporter):
         self.buffers: dict[Buffer, bool] = {}  # all that it has declared, in order, and whether each is in use
         self.stack_start = 0  # the first UB byte above all buffers of its pipe
 
-        self.clocks = Clocks(launch.policy.orders_vector_calls)
+        self.clocks = Clocks(launch.policy.orders_vector_calls or self.chip.vector_functions)
         self.races = UbRaces(self.clocks.pipes, ub.reach, self.resolve)
+        self.has_pipe = False  # whether the kernel has made a TPipe, which hands out the flags
         self.taken_flags: set[int] = set()  # handed out to a queue or to the kernel
+        self.lost_flags: dict[int, Site] = {}  # the taken ones that the reset of a pool never gave back
         self._set_flags: dict[int, tuple[Clock, Site]] = {}
+        self._early_waits: dict[int, tuple[Site, int]] = {}  # each with its time
         ub.power_on()
 
     def step(self) -> int:
@@ -68,6 +74,16 @@ class Core(Reporter):
         if self.time > last_traced:
             run.traces, (self.records, self.offsets) = None, _NO_TRACE
         self.alarm = budget if run.traces is None else min(budget, last_traced)
+        if self.deferred and self.time > self._deferred_until:
+            self.report_deferred()
+        elif self.deferred:
+            self.alarm = min(self.alarm, self._deferred_until)
+
+    def defer(self, about: Hashable, make_report: Callable[[], None]) -> None:
+        """Report an error a little later, but ahead of any other. Until then it can be replaced or withdrawn."""
+        self.deferred[about] = make_report
+        self._deferred_until = self.time + _PATIENCE
+        self.alarm = min(self.alarm, self._deferred_until)
 
     def trace(self, control: Control) -> None:
         self.records.append(self.site.placed.get(control) or place(control, self.site))
@@ -91,19 +107,72 @@ class Core(Reporter):
             )
         self._set_flags[flag] = (self.clocks.done(record.source, self.step()), self.site)
         self.records.append(self.site.placed.get(record) or place(record, self.site))
+        if self.deferred and flag in self.deferred:
+            self._end_early_wait(flag)
 
     def wait_flag(self, flag: int, by_queue: bool = False) -> None:
         record = WAITS[by_queue][flag]
         if posted := self._set_flags.pop(flag, None):
             self.clocks.wait(record.target, posted[0], self.time)
             self.records.append(self.site.placed.get(record) or place(record, self.site))
-        else:
+        elif record.target in (S, record.source) or flag in self.deferred or self._lost_count():
             self.step()
-            self.report(
-                "sync",
-                f"waits for {event_name(flag)} id {record.id}, which is not set, so the chip would hang",
-                "Call `set_flag` with the same event and id before each wait.",
-            )
+            self._report_endless_wait(flag, self.site)
+        else:  # only its pipe is held, and the scalar unit may yet issue the set
+            self._early_waits[flag] = self.site, self.step()
+            self.defer(flag, partial(self._report_endless_wait, flag, self.site))
+
+    def _lost_count(self) -> bool:
+        """Whether sets and waits are already known not to pair up."""
+        return any(fault.kind == "sync" and fault.severity == "error" for fault in self.log.faults.values())
+
+    def _report_endless_wait(self, flag: int, site: Site) -> None:
+        self.report(
+            "sync",
+            f"waits for {event_name(flag)} id {SETS[flag].id}, which is not set, so the chip would hang",
+            "Call `set_flag` with the same event and id before each wait.",
+            site=site,
+        )
+
+    def _end_early_wait(self, flag: int) -> None:
+        """A set has come after its wait. That works, unless the set in turn waits for the pipe that is held."""
+        site, time = self._early_waits.pop(flag)
+        if self._set_flags[flag][0][SETS[flag].target] >= time:
+            self.report_deferred()
+            return
+        del self.deferred[flag]
+        self.wait_flag(flag)
+        summary = f"waits for {event_name(flag)} id {SETS[flag].id} before {self.site} sets it"
+        cure = "Set it first: the chip hangs if the waiting pipe's queue fills up in between."
+        self.report("sync", summary, cure, site=site, severity="warning")
+
+    def free_flag(self, first: int) -> int:
+        """The lowest flag of an event that the TPipe has not handed out."""
+        flag = first
+        while flag in self.taken_flags:
+            flag += 1
+        if flag - first < self.chip.event_ids:
+            return flag
+        summary = f"needs one more {event_name(first)} id, but all {self.chip.event_ids} are taken"
+        lost = [each for each in range(first, flag) if each in self.lost_flags]
+        if not lost:
+            self.halt("sync", summary, "Each queued or freed buffer holds one id: use fewer buffers, or release ids.")
+        summary += f": the real library's reset of a pool, as at {self.lost_flags[lost[0]]}, never gives its ids back"
+        self.report("vendor-defect", summary, "Call `free_all_event` on the pool's queues before each reset.")
+        for each in lost:
+            self.taken_flags.discard(each)
+            del self.lost_flags[each]
+        return lost[0]
+
+    def flag_pair(self, first: int) -> None:
+        """Set and wait for an event's lowest free flag, as the library does within a call."""
+        flag = self.free_flag(first) if first in self.taken_flags else first
+        self.set_flag(flag)
+        self.wait_flag(flag)
+
+    def report_missing_pipe(self, call: str) -> None:
+        summary = f"calls `{call}`, which takes its event ids from a TPipe, but the kernel has none"
+        self.report("sync", summary, "Make a TPipe first.", severity="warning", about="pipe")
 
     def barrier(self, pipe: int | None) -> None:
         """None stands for all pipes."""
@@ -163,6 +232,7 @@ class Core(Reporter):
         return known is not None and known[earlier_pipe] >= time
 
     def check_exit(self) -> None:
+        self.report_deferred()
         for flag, (_, site) in self._set_flags.items():
             number = SETS[False][flag].id
             summary = f"ends with {event_name(flag)} id {number} still set, which disturbs the next kernel"

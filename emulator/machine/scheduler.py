@@ -76,7 +76,11 @@ class _Scheduler:
     def _main(self, core: Core, cache: CallCache) -> None:
         running.set(core)
         cache.serve(core)
-        self.body(core)
+        try:
+            self.body(core)
+        except Exception:  # a fault that is still to be reported may be the cause
+            core.report_deferred()
+            raise
         core.check_exit()
 
     def _resume(self, core: Core) -> None:

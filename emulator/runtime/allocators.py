@@ -88,6 +88,7 @@ class Pipe(Region):
     def __init__(self, site: Site) -> None:
         self._core = core_at(site)
         super().__init__("the UB", self._core.ub.size, MAX_BUFFERS)
+        self._core.has_pipe = True
         reset_modes()
 
     def _grow(self, size: int, last: Buffer) -> None:
@@ -97,6 +98,7 @@ class Pipe(Region):
     def reset(self, site: Site) -> None:
         super().reset(site)
         self._core.taken_flags.clear()
+        self._core.lost_flags.clear()
         self._core.stack_start = 0
         reset_modes()
 

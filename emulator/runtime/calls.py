@@ -8,12 +8,14 @@ import inspect
 import typing
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from types import UnionType
 from typing import Annotated, Any
 
 import numpy as np
 
+from tilemu.emulator.checks.operands import require
+from tilemu.emulator.chips import CHIPS
 from tilemu.emulator.dtypes import DType
 from tilemu.emulator.elements import Float
 from tilemu.emulator.machine.call_cache import Decoder, current_calls
@@ -86,14 +88,27 @@ def instruction(*decoders: Decoder, name: str = "", scalar: str = "", doc: str =
     The parameter named `scalar` does not affect decoding. Its value reaches `op.compute` at each issue, converted to
     the record's `scalar` type.
     """
-    forms = tuple(Form(decoder, True, scalar) for decoder in decoders)
-    return Call(name or decoders[0].__name__, forms, doc or inspect.getdoc(decoders[0]) or "")
+    name = name or decoders[0].__name__
+    forms = tuple(Form(_where_present(name, decoder), True, scalar) for decoder in decoders)
+    return Call(name, forms, doc or inspect.getdoc(decoders[0]) or "")
 
 
 def action(*functions: Callable[..., Any], name: str = "", doc: str = "") -> Call:
     """A call that makes no instruction record, such as one that sets a register. Its function runs each time."""
-    forms = tuple(Form(function, False) for function in functions)
-    return Call(name or functions[0].__name__, forms, doc or inspect.getdoc(functions[0]) or "")
+    name = name or functions[0].__name__
+    forms = tuple(Form(_where_present(name, function), False) for function in functions)
+    return Call(name, forms, doc or inspect.getdoc(functions[0]) or "")
+
+
+def _where_present(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, with a fault on the chips that lack the call."""
+
+    @wraps(function)
+    def checked(*args: Any) -> Any:
+        require(name)
+        return function(*args)
+
+    return checked if any(name in chip.lacks for chip in CHIPS) else function
 
 
 def exact(value: Any) -> Any:

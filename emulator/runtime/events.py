@@ -1,7 +1,7 @@
 """Event ids: the pool from which queues and kernels draw their flags."""
 
-from tilemu.emulator.machine.core import Core, current_core
-from tilemu.emulator.machine.flags import EVENT_IDS, event_name, first_flag
+from tilemu.emulator.machine.core import current_core
+from tilemu.emulator.machine.flags import first_flag
 from tilemu.emulator.records import PIPES
 from tilemu.emulator.reporting import out_of_scope
 from tilemu.emulator.runtime.calls import Int32, action
@@ -21,27 +21,17 @@ def event_flag(event: HardEvent) -> int:
     return _FIRST_FLAGS[event]
 
 
-def free_flag(core: Core, first: int) -> int:
-    flag = first
-    while flag in core.taken_flags:
-        flag += 1
-    if flag == first + EVENT_IDS:
-        summary = f"needs one more {event_name(first)} id, but all {EVENT_IDS} are taken"
-        core.halt("sync", summary, "Each queued or freed buffer holds one id: use fewer buffers, or release ids.")
-    return flag
-
-
 @action
 def fetch_event_id(event: HardEvent) -> Int32:
     """The lowest free id of an event, which stays free."""
-    return free_flag(current_core(), event_flag(event)) - event_flag(event)
+    return current_core().free_flag(event_flag(event)) - event_flag(event)
 
 
 @action
 def alloc_event_id(event: HardEvent) -> Int32:
     """Take the lowest free id of an event."""
     core = current_core()
-    flag = free_flag(core, event_flag(event))
+    flag = core.free_flag(event_flag(event))
     core.taken_flags.add(flag)
     return flag - event_flag(event)
 

@@ -11,7 +11,6 @@ from tilemu.emulator.memory.ub import Buffer
 from tilemu.emulator.records import MTE2, MTE3, V
 from tilemu.emulator.reporting import out_of_scope
 from tilemu.emulator.runtime.enums import TPosition
-from tilemu.emulator.runtime.events import free_flag
 from tilemu.emulator.runtime.tensors import Lease, UbView, core_at, ub_view
 from tilemu.emulator.sites import Site
 
@@ -139,7 +138,7 @@ class Queue:
         """Set the event's lowest free flag."""
         core = self.core
         if flag in core.taken_flags:
-            flag = free_flag(core, flag)
+            flag = core.free_flag(flag)
         core.taken_flags.add(flag)
         core.set_flag(flag, True)
         slot.flag = flag

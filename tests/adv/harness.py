@@ -1,12 +1,14 @@
 """Runs one call between a copy in and a copy out."""
 
 import warnings
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 
 import tilemu
 from tilemu import asc
+from tilemu.emulator.chips import find_chip
 from tilemu.tiling import round_up
 
 
@@ -54,7 +56,8 @@ def launch(call, *, store=None, tmp=32768, undefined=None, soc="910B1", compute=
         for name in arrays if store is None else store:
             asc.data_copy_pad(remote[name], local[name], whole(arrays[name]))
 
-    with tilemu.capture(soc=soc, on_fault="collect", compute=compute), warnings.catch_warnings():
+    chip = replace(find_chip(soc), lacks=find_chip(soc).lacks - {"data_copy_pad"})  # for the copies above
+    with tilemu.capture(soc=chip, on_fault="collect", compute=compute), warnings.catch_warnings():
         warnings.simplefilter("ignore", tilemu.KernelWarning)
         run = _kernel[1](body, *arrays.values())
     kinds = [fault.kind if fault.severity == "error" else f"{fault.kind} warning" for fault in run.faults]

@@ -134,12 +134,12 @@ def test_repeats_of_a_fault_are_counted():
 def test_threads_do_not_disturb_one_another():
     def work(seed):
         x, y = np.random.default_rng(seed).random((2, 200, 6), np.float32)
-        with tilemu.capture(soc=("950", "310P")[seed % 2]) as runs:
+        with tilemu.capture(soc=("950", "910B4")[seed % 2]) as runs:
             reverse_rows[1](x, y, 200, 6)
         return [run.chip.name for run in runs], np.array_equal(y, x[::-1])
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(work, range(8))) == [(["Ascend950"], True), (["Ascend310P"], True)] * 4
+        assert list(pool.map(work, range(8))) == [(["Ascend950"], True), (["Ascend910B4"], True)] * 4
 
 
 def test_captures_nest():

@@ -80,6 +80,7 @@ def partly_defined(then, compute=True):
     """`then` gets 128 floats, of which the first 100 are defined, and a fresh tensor."""
 
     def body():
+        asc.TPipe()
         x = local(f32, 0, 128)
         asc.duplicate(x, 1.0, 100)
         then(x, local(f32, 512, 128))

@@ -168,6 +168,11 @@ class Core(greenlet):
             self.machine.stop("sync")
         self.graph.wait(self.index, event.split("_")[1], self.flags.pop((event, event_id)))
 
+    def flag_pair(self, event):
+        event_id = min({*range(9)} - {taken for name, taken in self.taken_ids if name == event})
+        self.set_flag(event, event_id)
+        self.wait_flag(event, event_id)
+
     def barrier(self, pipe):
         if pipe == "ALL":
             self.graph.wait(self.index, "S", self.graph.drained(self.index, *PIPES))

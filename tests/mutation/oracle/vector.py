@@ -60,12 +60,14 @@ def spoil(ub, touch):
     ub.known[list(touch.bytes)] = False
 
 
-def _run(function, dst, *sources, align=BLOCK, in_lane=True, accumulates=False, scratch=()):
+def _run(function, dst, *sources, align=BLOCK, in_lane=True, accumulates=False, scratch=(), relayed=False):
     """`function(values, known)` gets one array of each for every source, and returns one of each."""
     touches = [_touch("write", dst, align), *(_touch("read", source) for source in sources), *scratch]
     for index, source in enumerate(sources):
         if touches[0].conflicts(touches[1 + index]):
             _check_overlap(dst, source, in_lane, accumulates and index == 1)
+
+    held = []  # a result on its way to the scalar pipe
 
     def action(state, _):
         ub = state[dst[0].memory]
@@ -74,9 +76,17 @@ def _run(function, dst, *sources, align=BLOCK, in_lane=True, accumulates=False, 
             results = function([values for values, _ in loaded], [known for _, known in loaded])
             for touch in scratch:
                 spoil(ub, touch)
-            ub.store(to, dst[0].dtype.numpy, *results)
+            (held.append if relayed else partial(store, ub))((to, dst[0].dtype.numpy, *results))
 
-    issue("V", touches, action)
+    def store(ub, result):
+        ub.store(*result)
+
+    issue("V", touches[relayed:], action)
+    if relayed:
+        this_core().flag_pair("V_S")
+        issue("S", touches[:1], lambda state, _: held and store(state[dst[0].memory], held.pop()))
+        this_core().flag_pair("S_V")
+        this_core().flag_pair("S_MTE3")
 
 
 def _by_lane(function):
@@ -129,7 +139,7 @@ def brcb(dst, src, repeats, strides):
 def _reduce(function, dst, source, dst_stride=0, scratch=()):
     size = dst.dtype.sizeof()
     to = dst, [np.array([dst.address + repeat * dst_stride * size]) for repeat in range(len(source[1]))]
-    options = {"align": size, "in_lane": False, "scratch": scratch}
+    options = {"align": size, "in_lane": False, "scratch": scratch, "relayed": bool(scratch)}
     _run(lambda values, known: (function(values[0]), known[0].all()), to, source, **options)
 
 

@@ -1,0 +1,53 @@
+"""Steps for the library calls that pass work between the vector pipe and the scalar pipe, with flags of their own."""
+
+from tilemu.emulator.checks.ub_races import Access
+from tilemu.emulator.machine.core import Core
+from tilemu.emulator.machine.flags import first_flag
+from tilemu.emulator.machine.steps import Step
+from tilemu.emulator.records import Instruction, S, ScalarOp, V
+
+_V_S = first_flag(V, S)
+
+
+class RelayedStep(Step):
+    __slots__ = ("leads", "releases", "stores")
+
+    def __init__(self, core: Core, record: Instruction, computes: bool) -> None:
+        super().__init__(core, record, computes)
+        assert record.relay is not None
+        stores, releases, self.leads = record.relay
+        self.releases = [first_flag(S, pipe) for pipe in releases]
+        self.stores = tuple([Access(each.buffer, each.address, each.footprint, True, record.site) for each in stores])
+        stored = [(each.address, each.footprint) for each in stores]
+        self.accesses = tuple([each for each in self.accesses if (each.address, each.footprint) not in stored])
+
+    def issue(self, core: Core, offset: int) -> None:
+        if not core.has_pipe:
+            core.report_missing_pipe(self.record.op.name)
+        if not self.leads:
+            Step.issue(self, core, offset)
+            core.flag_pair(_V_S)
+        core.races.check(self.stores, S, core.step())
+        core.trace(ScalarOp.UB_STORE)
+        for event in self.releases:
+            core.flag_pair(event)
+        if self.leads:
+            Step.issue(self, core, offset)
+
+
+class AccumulatingStep(RelayedStep):
+    """Its result also stays in a register, for `get_acc_val`."""
+
+    __slots__ = ()
+
+    def issue(self, core: Core, offset: int) -> None:
+        RelayedStep.issue(self, core, offset)
+        ub, result = core.ub, self.record.writes[0]
+        where = slice(result.address, result.address + result.footprint.hi)
+        core.results["reduce_sum"] = None if any(ub.mark_bytes[where]) else bytes(ub.memory[where])
+
+
+def relayed(core: Core, record: Instruction, computes: bool) -> Step:
+    return (AccumulatingStep if record.op.name == "reduce_sum" and record.counted else RelayedStep)(
+        core, record, computes
+    )
