@@ -129,7 +129,7 @@ class Core(Reporter):
     def _report_endless_wait(self, flag: int, site: Site) -> None:
         self.report(
             "sync",
-            f"waits for {event_name(flag)} id {SETS[flag].id}, which is not set, so the chip would hang",
+            f"waits for {event_name(flag)} id {SETS[False][flag].id}, which is not set, so the chip would hang",
             "Call `set_flag` with the same event and id before each wait.",
             site=site,
         )
@@ -137,12 +137,12 @@ class Core(Reporter):
     def _end_early_wait(self, flag: int) -> None:
         """A set has come after its wait. That works, unless the set in turn waits for the pipe that is held."""
         site, time = self._early_waits.pop(flag)
-        if self._set_flags[flag][0][SETS[flag].target] >= time:
+        if self._set_flags[flag][0][SETS[False][flag].target] >= time:
             self.report_deferred()
             return
         del self.deferred[flag]
         self.wait_flag(flag)
-        summary = f"waits for {event_name(flag)} id {SETS[flag].id} before {self.site} sets it"
+        summary = f"waits for {event_name(flag)} id {SETS[False][flag].id} before {self.site} sets it"
         cure = "Set it first: the chip hangs if the waiting pipe's queue fills up in between."
         self.report("sync", summary, cure, site=site, severity="warning")
 
