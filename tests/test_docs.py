@@ -25,9 +25,11 @@ def test_page(page, tmp_path, monkeypatch):
     runpy.run_path(str(script))
 
 
-def test_the_list_of_supported_calls_is_current():
-    page = runpy.run_path(str(ROOT / "docs" / "supported.py"))["page"]
-    assert (ROOT / "docs" / "supported.md").read_text("utf-8") == page()
+def test_the_generated_files_are_current(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
+    files = runpy.run_path(str(ROOT / "docs" / "generate.py"))["files"]()
+    stale = [path.name for path, text in files.items() if path.read_text("utf-8") != text]
+    assert not stale, "run python docs/generate.py"
 
 
 def test_the_catalogue_has_every_fault_kind():

@@ -20,7 +20,7 @@ from tilemu.frontends.pyasc.datatypes import DataType, KnownTypes
 from tilemu.frontends.pyasc.frames import here, warn_unportable
 from tilemu.frontends.pyasc.local_tensor import LocalTensor
 from tilemu.frontends.pyasc.queues import TBuf, TQueBind
-from tilemu.frontends.pyasc.scalars import Scalar, int32, number
+from tilemu.frontends.pyasc.scalars import int32, integer
 from tilemu.frontends.pyasc.state import state
 
 
@@ -82,11 +82,11 @@ class TPipe(_Allocator):
         """Wait until all pipes are done."""
         self._region.destroy(here())
 
-    def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> Scalar:
+    def fetch_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """The lowest free id, which stays free."""
         return int32(events.fetch_event_id.issue(here(), event))
 
-    def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> Scalar:
+    def alloc_event_id(self, event: HardEvent = HardEvent.V_S) -> int:
         """Take the lowest free id."""
         return int32(events.alloc_event_id.issue(here(), event))
 
@@ -94,7 +94,7 @@ class TPipe(_Allocator):
         """Give an id back."""
         events.release_event_id.issue(here(), operator.index(id), event)
 
-    def get_base_addr(self, logic_pos: TPosition = TPosition.VECIN) -> Scalar:
+    def get_base_addr(self, logic_pos: TPosition = TPosition.VECIN) -> int:
         """The byte address at which a position's memory starts: 0."""
         ub_position(logic_pos)
         return int32(0)
@@ -120,9 +120,9 @@ class LocalMemAllocator:
             out_of_scope(f"Hardware.{Hardware(hard).name}")
         self._top = 0
 
-    def get_cur_addr(self) -> Scalar:
+    def get_cur_addr(self) -> int:
         """The byte address of the next tensor."""
-        return number(self._top, KnownTypes.uint32)
+        return integer(self._top, KnownTypes.uint32)
 
     def alloc(self, pos: TPosition, data_type: DataType, tile_size: SupportsIndex) -> LocalTensor:
         """The next `tile_size` elements."""

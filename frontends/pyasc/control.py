@@ -38,7 +38,7 @@ class range:
         if self.stop >= 2**31:
             report("range", f"loops to {self.stop}, which does not fit int32")
 
-    def __iter__(self) -> Iterator[Scalar]:
+    def __iter__(self) -> Iterator[int]:
         index = self.start
         while index < self.stop:
             count_step()
@@ -48,7 +48,7 @@ class range:
     def __len__(self) -> int:
         return len(builtins.range(self.start, self.stop, self.step)) if self.step > 0 else 0
 
-    def __reversed__(self) -> Iterator[Scalar]:
+    def __reversed__(self) -> Iterator[int]:
         return reversed(list(self))
 
 
@@ -76,7 +76,7 @@ class Array:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __iter__(self) -> Iterator[Scalar]:
+    def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, builtins.range(len(self)))
 
     def _holds(self, index: SupportsIndex) -> bool:
@@ -85,7 +85,7 @@ class Array:
             report("out-of-bounds", f"uses element {index} of an array of {len(self)}")
         return inside
 
-    def __getitem__(self, index: SupportsIndex) -> Scalar:
+    def __getitem__(self, index: SupportsIndex) -> Any:
         value = self.values[index] if self._holds(index) else number(0, self.dtype)
         if value is None:
             report("uninitialized", f"reads element {index} of an array before setting it", "Give a fill_value.")
@@ -102,10 +102,12 @@ def array(dtype: DataType, values: int | Iterable[Any], /, fill_value: float | N
     return Array(dtype, list(values) if isinstance(values, Iterable) else [fill_value] * values)
 
 
-def ceildiv(x: Any, y: Any) -> Any:
+def ceildiv(x: int, y: int) -> int:
+    """x / y, rounded up."""
     return (x + y - 1) // y
 
 
 def static_assert(test: bool, message: str | None = None) -> None:
+    """Stop with an AssertionError unless a compile-time test holds."""
     if not test:
         raise AssertionError(message or "static_assert failed")

@@ -35,25 +35,33 @@ class DataType:
         return self.name
 
     def sizeof(self) -> int:
+        """The bytes of one element."""
         return self.dtype.itemsize
 
     def is_float(self) -> bool:
+        """Whether it is a floating-point type."""
         return "float" in self.name
 
     def is_signed(self) -> bool:
+        """Whether it is a signed integer type."""
         return self.name.startswith("int")
 
     def is_unsigned(self) -> bool:
+        """Whether it is an unsigned integer type."""
         return self.name.startswith("uint")
 
     def is_int(self) -> bool:
+        """Whether it is an integer type."""
         return self.integer
 
     def is_numeric(self) -> bool:
+        """Whether it is an integer or a floating-point type."""
         return self.is_int() or self.is_float()
 
 
 class KnownTypes:
+    """The element types, which `asc` also has by these names."""
+
     int4, int8, int16, int32, int64 = (DataType(f"int{bits}") for bits in (4, 8, 16, 32, 64))
     uint8, uint16, uint32, uint64 = (DataType(f"uint{bits}") for bits in (8, 16, 32, 64))
     float16, float32, float64, bfloat16 = map(DataType, ("float16", "float32", "float64", "bfloat16"))

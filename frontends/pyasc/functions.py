@@ -11,15 +11,13 @@ from tilemu.emulator.runtime.calls import Call
 from tilemu.emulator.runtime.tensors import core_at
 from tilemu.frontends.pyasc.datatypes import DataType
 from tilemu.frontends.pyasc.frames import here, in_kernel
+from tilemu.frontends.pyasc.manual import documented
 from tilemu.frontends.pyasc.overloads import Binding, bind
 from tilemu.frontends.pyasc.scalars import convert, from_memory
 
 
 def as_function(call: Call) -> Callable[..., Any]:
-    function = _instruction(call) if call.forms[0].decodes else _action(call)
-    function.__name__ = function.__qualname__ = call.name
-    function.__doc__ = call.doc
-    return function
+    return documented(_instruction(call) if call.forms[0].decodes else _action(call), call)
 
 
 class _Bindings(dict[Hashable, Binding]):

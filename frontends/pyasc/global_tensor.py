@@ -13,7 +13,7 @@ from tilemu.frontends.pyasc.datatypes import DataType, KnownTypes
 from tilemu.frontends.pyasc.frames import here, report
 from tilemu.frontends.pyasc.local_tensor import view_start
 from tilemu.frontends.pyasc.params import ShapeInfo
-from tilemu.frontends.pyasc.scalars import Scalar, convert, element_offset, from_memory, number
+from tilemu.frontends.pyasc.scalars import convert, element_offset, from_memory, integer
 
 _new = object.__new__
 
@@ -76,7 +76,7 @@ class GlobalTensor(tensors.GlobalTensor):
 
     __call__ = __getitem__
 
-    def get_value(self, offset: SupportsIndex) -> Scalar:
+    def get_value(self, offset: SupportsIndex) -> Any:
         """Read one element on the scalar pipe."""
         return from_memory(self.load(here(), element_offset(offset)), DataType(self.view.dtype))
 
@@ -84,9 +84,9 @@ class GlobalTensor(tensors.GlobalTensor):
         """Write one element on the scalar pipe, into this core's cache."""
         self.store(here(), element_offset(offset), convert(value, self.view.dtype))
 
-    def get_size(self) -> Scalar:
+    def get_size(self) -> int:
         """The elements that are left of `buffer_size`."""
-        return number(max(0, self._end - self.offset) // self.view.dtype.itemsize, KnownTypes.uint64)
+        return integer(max(0, self._end - self.offset) // self.view.dtype.itemsize, KnownTypes.uint64)
 
     def get_phy_addr(self, offset: SupportsIndex = 0) -> GlobalAddress:
         """The address of element `offset`."""

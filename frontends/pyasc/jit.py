@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from functools import cached_property
 from types import FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from tilemu.emulator.faults import KernelError
 from tilemu.emulator.machine.core import Core
@@ -30,6 +30,9 @@ from tilemu.frontends.pyasc.scalars import Scalar, as_runtime
 from tilemu.frontends.pyasc.state import CoreState, LaunchState, state
 from tilemu.kernels.callers import caller_site
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 # kernel_type, insert_sync and auto_sync change what a kernel does; the rest only steer pyasc's compiler.
 OPTIONS = frozenset(
     "kernel_type insert_sync auto_sync auto_sync_log verify_sync debug opt_level always_compile run_passes strip_loc "
@@ -37,7 +40,9 @@ OPTIONS = frozenset(
 )
 
 
-class Kernel:
+class Kernel(Generic[P, R]):
+    """`kernel[cores](...)` launches it, and gives a Run. Another kernel calls it like a function."""
+
     def __init__(self, fn: Any, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, fn)
         self.fn, self.options = fn, options
@@ -90,7 +95,7 @@ class Kernel:
             state.set(own := CoreState(shared))
             finder.set(sites)
             bound = arguments.for_one_core()
-            self(*bound.args, **bound.kwargs)
+            self._call(*bound.args, **bound.kwargs)
             if own.pipe:
                 own.pipe.destroy(site)
 
@@ -100,7 +105,7 @@ class Kernel:
             error.__traceback__ = user_frames(error.__traceback__)
             raise
 
-    def _uses_automatic_tensors(self, seen: set[Kernel]) -> bool:
+    def _uses_automatic_tensors(self, seen: set[object]) -> bool:
         """Whether this kernel, or one that it can call, names LocalTensorAuto."""
         seen.add(self)
         names = self.fn.__code__.co_names
@@ -113,7 +118,7 @@ class Kernel:
             for value in found
         )
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, *args: Any, **kwargs: Any) -> Any:
         """Run as a function on the current core. Numbers become runtime values, unless they are ConstExpr."""
         entered = state.get().launch.constants
         if kwargs or len(args) != len(self.is_constant):
@@ -131,6 +136,13 @@ class Kernel:
             for value, constant in itertools.zip_longest(args, self.is_constant[: len(args)])
         ]
         return self.body(*values, **kwargs)
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    else:
+        __call__ = _call
 
     def _enter(self, constants: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """Warn of what pyasc would do otherwise, the first time in a launch and whenever the constants change."""
@@ -162,6 +174,10 @@ def _with_kernel_builtins(fn: Any) -> FunctionType:
     return body
 
 
+@overload
+def jit(fn: Callable[P, R], **options: Any) -> Kernel[P, R]: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[P, R]], Kernel[P, R]]: ...
 def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Make a function a kernel, or a function that kernels call: `@jit` or `@jit(auto_sync=False)`."""
     return functools.partial(Kernel, options=options) if fn is None else Kernel(fn, options)

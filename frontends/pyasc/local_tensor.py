@@ -12,7 +12,7 @@ from tilemu.emulator.runtime.enums import TPosition
 from tilemu.frontends.pyasc.datatypes import DataType, KnownTypes
 from tilemu.frontends.pyasc.frames import here, warn_unportable
 from tilemu.frontends.pyasc.params import ShapeInfo
-from tilemu.frontends.pyasc.scalars import Scalar, convert, element_offset, from_memory, int32, number
+from tilemu.frontends.pyasc.scalars import convert, element_offset, from_memory, int32, integer
 from tilemu.frontends.pyasc.unsupported import Unsupported
 
 
@@ -62,7 +62,7 @@ class LocalTensor(tensors.LocalTensor):
         """The same bytes as elements of another type."""
         return LocalTensor.of(self.view.retyped(DataType(dtype).dtype), self.lease)
 
-    def get_value(self, index: SupportsIndex) -> Scalar:
+    def get_value(self, index: SupportsIndex) -> Any:
         """Read one element on the scalar pipe."""
         return from_memory(self.load(here(), element_offset(index)), DataType(self.view.dtype))
 
@@ -70,7 +70,7 @@ class LocalTensor(tensors.LocalTensor):
         """Write one element on the scalar pipe."""
         self.store(here(), element_offset(index), convert(value, self.view.dtype))
 
-    def get_size(self) -> Scalar:
+    def get_size(self) -> int:
         """Its length in elements."""
         return int32(self.view.count)
 
@@ -78,9 +78,9 @@ class LocalTensor(tensors.LocalTensor):
         """Set its length in elements. As on the chip, that limits no access."""
         self.set_buffer_len(operator.index(size) * bit_width(self.view.dtype) // 8)
 
-    def get_length(self) -> Scalar:
+    def get_length(self) -> int:
         """Its length in bytes."""
-        return number(self.view.size, KnownTypes.uint32)
+        return integer(self.view.size, KnownTypes.uint32)
 
     def set_buffer_len(self, data_len: SupportsIndex) -> None:
         """Set its length in bytes."""
@@ -94,17 +94,17 @@ class LocalTensor(tensors.LocalTensor):
         """Give it the shape that library calls read."""
         self.view = self.view.shaped(shape_info.plain)
 
-    def get_phy_addr(self, offset: SupportsIndex = 0) -> Scalar:
+    def get_phy_addr(self, offset: SupportsIndex = 0) -> int:
         """The UB byte address of element `offset`."""
-        return number(self[offset].view.address, KnownTypes.uint64)
+        return integer(self[offset].view.address, KnownTypes.uint64)
 
-    def get_position(self) -> Scalar:
+    def get_position(self) -> int:
         """The number of its TPosition."""
         return int32(int(self.view.position))
 
-    def get_user_tag(self) -> Scalar:
+    def get_user_tag(self) -> int:
         """What `set_user_tag` gave it."""
-        return number(self.lease.tag, KnownTypes.int32)
+        return integer(self.lease.tag, KnownTypes.int32)
 
     def set_user_tag(self, tag: Any = 0) -> None:
         """Keep a number with the tensor, also through its queue."""

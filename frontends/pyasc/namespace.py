@@ -25,7 +25,7 @@ def _classes_in(module: ModuleType) -> dict[str, Any]:
 # These join the call table's rows of a topic, or take their place.
 _OWN_CALLS = {
     "Conversion": _from(builtin_calls="scalar_cast"),
-    "Gather, transpose and sort": _from(params="MrgSortSrcList"),
+    "Gather, transpose and sort": _from(builtin_calls="gather_mask", params="MrgSortSrcList"),
     "Registers": _from(builtin_calls="set_pad_value"),
     "Synchronisation": _from(builtin_calls="pipe_barrier set_flag wait_flag"),
     "System and debugging": _from(

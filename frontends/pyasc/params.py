@@ -10,7 +10,7 @@ from tilemu.emulator.runtime import params
 from tilemu.emulator.runtime.enums import DataFormat
 from tilemu.emulator.runtime.tensors import LocalTensor
 from tilemu.frontends.pyasc.datatypes import DataType
-from tilemu.frontends.pyasc.scalars import Scalar, int32
+from tilemu.frontends.pyasc.scalars import int32
 
 
 class DataCopyPadExtParams(NamedTuple):
@@ -43,11 +43,11 @@ class ShapeInfo:
         original_dims = dims if original_shape is None else tuple(map(operator.index, original_shape))
         self.plain = params.ShapeInfo(dims, original_dims, data_format or DataFormat.ND)
 
-    def shape(self, dim: SupportsIndex) -> Scalar:
+    def shape(self, dim: SupportsIndex) -> int:
         """The length of an axis, with its padding."""
         return int32(self.plain.dims[dim])
 
-    def original_shape(self, dim: SupportsIndex) -> Scalar:
+    def original_shape(self, dim: SupportsIndex) -> int:
         """The length of an axis, without its padding."""
         return int32(self.plain.original_dims[dim])
 
@@ -55,7 +55,7 @@ class ShapeInfo:
 STANDS_FOR: dict[type, type] = {DataCopyPadExtParams: params.DataCopyPadExtParams, ShapeInfo: params.ShapeInfo}
 
 
-def get_shape_size(shape_info: ShapeInfo) -> Scalar:
+def get_shape_size(shape_info: ShapeInfo) -> int:
     """The number of elements, with padding."""
     return int32(math.prod(shape_info.plain.dims) if shape_info.plain.dims else 0)
 

@@ -10,7 +10,7 @@ from tilemu.frontends.pyasc.datatypes import DataType
 from tilemu.frontends.pyasc.frames import here
 from tilemu.frontends.pyasc.local_tensor import LocalTensor
 from tilemu.frontends.pyasc.params import ShapeInfo
-from tilemu.frontends.pyasc.scalars import Scalar, int32
+from tilemu.frontends.pyasc.scalars import int32
 from tilemu.frontends.pyasc.unsupported import Unsupported
 
 
@@ -64,7 +64,7 @@ class TQueBind:
         """Wait for the flags of all freed buffers, which releases their event ids."""
         self._queue.free_all_events(here())
 
-    def get_tensor_count_in_que(self) -> Scalar:
+    def get_tensor_count_in_que(self) -> int:
         """How many tensors wait for `deque`."""
         return int32(len(self._queue.queued))
 

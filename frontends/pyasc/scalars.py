@@ -1,6 +1,7 @@
 """Runtime scalars, which follow the device: fixed width, truncating division, no promotion.
 
-They are not `int` or `float` subclasses, because Python would then compute `1.0 / n` by its own rules.
+They are not `int` or `float` subclasses, because Python would then compute `1.0 / n` by its own rules. To a type
+checker they are plain numbers all the same, so that a kernel can mix them with its `int` parameters.
 """
 
 from __future__ import annotations
@@ -66,13 +67,13 @@ class Scalar:
     def __format__(self, spec: str) -> str:
         return format(self.plain, spec)
 
-    def __pos__(self) -> Scalar:
+    def __pos__(self) -> Any:
         return self
 
-    def __abs__(self) -> Scalar:
+    def __abs__(self) -> Any:
         return number(abs(self.plain), self.dtype)
 
-    def cast(self, dtype: DataType) -> Scalar:
+    def cast(self, dtype: DataType) -> Any:
         return number(self, dtype)
 
 
@@ -88,18 +89,18 @@ class Integer(Scalar):
     def __neg__(self) -> Any:
         return operator.mul(self, -1)
 
-    def __invert__(self) -> Scalar:
+    def __invert__(self) -> Any:
         warn_unportable("pyasc has no ~ on runtime values", "Write x ^ -1.")
         return number(~self.plain, self.dtype)
 
-    def ceildiv(self, other: Any) -> Scalar:
+    def ceildiv(self, other: Any) -> Any:
         return number(-_divide(-self.plain, _operand(self, other), operator.floordiv), self.dtype)
 
 
 class Real(Scalar):
     __slots__ = ()
 
-    def __neg__(self) -> Scalar:
+    def __neg__(self) -> Any:
         warn_unportable("pyasc cannot use a negated runtime float", "Write x * -1.0.")
         return number(-self.plain, self.dtype)
 
@@ -117,7 +118,7 @@ class Unknown(Scalar):
     def __index__(self) -> NoReturn:
         needs_data("a loop or address here", here())
 
-    def __neg__(self) -> Scalar:
+    def __neg__(self) -> Any:
         return self
 
     __invert__ = __abs__ = __neg__
@@ -152,13 +153,17 @@ _KNOWN, _UNKNOWN, _OVERFLOWED = _Classes(), _Classes(known=False), _Classes(over
 Int32 = _KNOWN[KnownTypes.int32]
 
 
-def int32(value: int) -> Scalar:
-    result: Scalar = _new(Int32)
+def int32(value: int) -> int:
+    result = _new(Int32)
     result.plain = value
-    return result
+    return result  # type: ignore[no-any-return]
 
 
-def from_memory(value: Any, dtype: DataType) -> Scalar:
+def integer(value: int, dtype: DataType) -> int:
+    return number(value, dtype)  # type: ignore[no-any-return]
+
+
+def from_memory(value: Any, dtype: DataType) -> Any:
     """The scalar for a loaded NumPy value, or for None if there is no data."""
     result: Scalar = _new((_UNKNOWN if value is None else _KNOWN)[dtype])
     if value is not None:
@@ -166,7 +171,7 @@ def from_memory(value: Any, dtype: DataType) -> Scalar:
     return result
 
 
-def number(value: Any, dtype: DataType) -> Scalar:
+def number(value: Any, dtype: DataType) -> Any:
     """The value as a runtime scalar of the given type."""
     dtype = DataType(dtype)
     result = from_memory(convert(value, dtype.dtype), dtype)
@@ -273,7 +278,7 @@ def _real_method(function: Callable[..., Any], reflected: bool) -> Callable[...,
     return method
 
 
-def _unknown_method(self: Scalar, other: Any) -> Scalar:
+def _unknown_method(self: Scalar, other: Any) -> Any:
     if self.dtype.is_float():
         _count_float_operation(self)
     else:
@@ -315,9 +320,8 @@ for _name, (_on_integers, _on_floats) in _ARITHMETIC.items():
         setattr(Unknown, _method, _unknown_method)
         if _on_floats:
             setattr(Real, _method, _real_method(_on_floats, _reflected))
-for _name in ("lt", "le", "gt", "ge"):
+for _name in ("lt", "le", "gt", "ge", "ne"):
     setattr(Scalar, f"__{_name}__", _comparison(getattr(operator, _name)))
-setattr(Scalar, "__ne__", _comparison(lambda a, b: a < b or a > b))  # noqa: B010
 
 
 def as_runtime(value: Any) -> Any:

@@ -47,6 +47,8 @@ class StructField(Field):
 
 
 class Struct:
+    """Tiling data that the host fills in, and each core gets by value. Subclass it, with a Field for each member."""
+
     struct_fields: ClassVar[dict[str, Field]]
 
     def __init_subclass__(cls, pack: int = 8) -> None:
@@ -62,6 +64,7 @@ class Struct:
             setattr(self, name, 0 if value is _REQUIRED else value)
 
     def create_local(self) -> Self:
+        """A copy."""
         return copy.deepcopy(self)
 
     def __repr__(self) -> str:

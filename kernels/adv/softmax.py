@@ -27,11 +27,15 @@ class SoftMaxShapeInfo(NamedTuple):
 
 
 class SoftmaxMode(IntEnum):
+    """Whether each row's max and sum fill a 32-byte block, or one element."""
+
     SOFTMAX_NORMAL = 0
     SOFTMAX_OUTPUT_WITHOUT_BRC = 1  # the tensors with one value a row are [m, 1]
 
 
 class SoftmaxConfig(NamedTuple):
+    """Compile-time options of a softmax. The lengths count elements."""
+
     check_tiling: bool = True
     src_m: int = 0  # with src_k, the original shape as constants
     src_k: int = 0
