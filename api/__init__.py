@@ -14,6 +14,7 @@ _HOMES = {
     "asc": "asc",
     "TilingError": "tiling",
     "capture": "emulator.settings",
+    **dict.fromkeys(["output", "workspace"], "emulator.memory.gm"),
     "Run": "emulator.run",
     **dict.fromkeys(["Fault", "KernelError", "KernelWarning"], "emulator.faults"),
     "dispatch": "kernels.dispatch",

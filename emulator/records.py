@@ -43,6 +43,10 @@ class Op:
     latency: int = 20  # cycles per call
     taint: Callable[..., Any] | None = None
     overlap: Overlap = Overlap.LANES
+    moves: bool = False  # whether each result is an element of a source, unchanged
+    overflows: bool = True  # whether an inf or NaN from finite sources is possible, and suspect
+    neutral: float | None = None  # for an op that reduces its first source: the value that changes no result
+    extent: tuple[int, int] | None = None  # the rows and columns of its results that are not padding
 
 
 # Records never change. Their fields are Final, since a frozen dataclass takes several times as long to make.

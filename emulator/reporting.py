@@ -12,8 +12,7 @@ from typing import Any, NoReturn, cast
 
 from tilemu.emulator.chips import Chip
 from tilemu.emulator.faults import SEVERITIES, Fault, Halt, KernelError, KernelWarning, NeedsData, Severity
-from tilemu.emulator.settings import Settings
-from tilemu.emulator.silencing import kinds_ignored_at
+from tilemu.emulator.silencing import FaultRules, kinds_ignored_at
 from tilemu.emulator.sites import Site
 
 _API_PHRASE = re.compile("`([^`]*)`")
@@ -24,8 +23,8 @@ _already_warned: dict[Any, Any] = {}
 class FaultLog:
     """The faults of one launch, with repeats folded into a count."""
 
-    def __init__(self, settings: Settings, spell: Callable[[str], str]) -> None:
-        self.settings, self.spell = settings, spell
+    def __init__(self, rules: FaultRules, spell: Callable[[str], str]) -> None:
+        self.rules, self.spell = rules, spell
         self.faults: dict[Hashable, Fault] = {}
         self._ignored: dict[Hashable, Fault] = {}
 
@@ -47,7 +46,7 @@ class FaultLog:
             return fault
         fault = Fault(
             kind=kind,
-            severity="error" if self.settings.strict else severity,
+            severity="error" if self.rules.strict else severity,
             core=core,
             filename=site.line.filename,
             lineno=site.line.lineno,
@@ -60,15 +59,15 @@ class FaultLog:
             self._ignored[key] = fault
             return fault
         self.faults[key] = fault
-        if fault.severity == "error" and not self.settings.collect:
+        if fault.severity == "error" and not self.rules.collect:
             raise KernelError(fault)
-        if fault.severity == "warning" and not self.settings.quiet:
+        if fault.severity == "warning" and not self.rules.quiet:
             _warn(fault)
         return fault
 
     def ignores(self, kind: str, site: Site) -> bool:
         lines = (site.line, *site.callers)
-        return kind in self.settings.ignore or any(kind in kinds_ignored_at(line) for line in lines)
+        return kind in self.rules.ignore or any(kind in kinds_ignored_at(line) for line in lines)
 
     def spelt(self, text: str) -> str:
         return _API_PHRASE.sub(lambda phrase: self.spell(phrase[1]), text)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tilemu.emulator.chips import Chip
 from tilemu.emulator.faults import Fault
+from tilemu.emulator.memory.coverage import Coverage
 from tilemu.emulator.memory.ub import Buffer
 from tilemu.emulator.trace import Trace
 
@@ -26,6 +27,7 @@ class Run:
     buffers: list[Buffer] = field(default_factory=list)  # of the core that uses most of its UB
     traces: list[Trace] | None = field(default_factory=list)  # None past TRACE_LIMIT
     spell: Callable[[str], str] = str  # the name of a call in the kernel's language
+    written: dict[str, tuple[Coverage, int]] = field(default_factory=dict)  # of each argument, with its item size
 
     @property
     def errors(self) -> list[Fault]:
@@ -48,7 +50,13 @@ class Run:
             f"{self.kernel} on {self.cores} core(s) of {self.chip.name}: {verdict}; "
             f"{self.steps:,} steps, {self.ub_bytes:,} of {self.chip.ub_bytes:,} UB bytes"
         )
-        return "\n".join([heading, *map(str, self.faults)])
+        return "\n".join([heading, *self._partly_written(), *map(str, self.faults)])
+
+    def _partly_written(self) -> Iterator[str]:
+        for name, (coverage, itemsize) in self.written.items():
+            gaps = coverage.gaps()
+            if 0 < (done := coverage.size - int((gaps[:, 1] - gaps[:, 0]).sum())) < coverage.size:
+                yield f"{name}: {done // itemsize:,} of {coverage.size // itemsize:,} elements written"
 
     def _repr_html_(self) -> str:
         heading, _, faults = html.escape(repr(self)).partition("\n")

@@ -10,30 +10,22 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from tilemu.emulator.chips import DEFAULT_SOC, Chip, find_chip
-from tilemu.emulator.silencing import parse_kinds
+from tilemu.emulator.silencing import FaultRules, parse_kinds
 
 if TYPE_CHECKING:
     from tilemu.emulator.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(FaultRules):
     soc: Chip | None = None
     """None: the chip that `set_platform` named, or else the default."""
-    collect: bool = False
-    """Whether a kernel runs on after an error."""
-    inspected: bool = False
-    """Whether the code that launches has asked to collect faults, and so looks at them itself."""
     compute: bool = True
     """False runs the checks and the timing with no data."""
     budget: int = 50_000_000
     """The steps (instructions, flags, scalar operations, loop turns) after which a launch is stopped."""
-    ignore: frozenset[str] = frozenset()
-    """The kinds of fault that are not reported."""
-    strict: bool = False
-    """Whether a warning counts as an error."""
-    quiet: bool = False
-    """Whether warnings stay in the run, without going through `warnings`."""
+    inspected: bool = False
+    """Whether the code that launches has asked to collect faults, and so looks at them itself."""
     observers: tuple[Callable[[Run], object], ...] = ()
     """Each is called with every run, when it ends."""
     before_write: Callable[[Any], object] | None = None

@@ -3,6 +3,7 @@
 import linecache
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from tilemu.emulator.faults import SEVERITIES
 from tilemu.emulator.sites import Line
@@ -10,6 +11,20 @@ from tilemu.emulator.sites import Line
 _STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(#.*|//.*|/\*.*?(?:\*/|$))""")
 _DIRECTIVE = re.compile(r"tilemu\s*:\s*ignore\b\s*(?:\[([^\]]*)\])?", re.IGNORECASE)
 _LONGEST_CALL = 40  # lines
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaultRules:
+    """What a fault does."""
+
+    collect: bool = False
+    """Whether a kernel runs on after an error."""
+    ignore: frozenset[str] = frozenset()
+    """The kinds of fault that are not reported."""
+    strict: bool = False
+    """Whether a warning counts as an error."""
+    quiet: bool = False
+    """Whether warnings stay in the run, without going through `warnings`."""
 
 
 def parse_kinds(names: str | Iterable[str]) -> frozenset[str]:

@@ -64,7 +64,7 @@ def _compute(
 ) -> Iterator[Instruction]:
     """One instruction for each step of the tile. `others` are a user's further sources, and then further results."""
     plan, phase = task.plan, task.phase
-    op = Op(plan.op.name, partial(_in_layout, task), taint=partial(_undefined_items, task))
+    op = Op(plan.op.name, partial(_in_layout, task), taint=partial(_undefined_items, task), overflows=False)
     ports = plan.buffered
     sources, results = [src, *others[: len(ports) - 1]], [dst, *others[len(ports) - 1 :]]
     for first in range(0, task.items, plan.step):

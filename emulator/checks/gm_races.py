@@ -2,15 +2,12 @@
 
 Most accesses lie outside the range of everything that they could conflict with. Those are only noted, and a regular
 loop needs a single note: its first offset, its stride and its count. When an access might conflict, the notes are
-entered in an exact map. The map's cells are as large as the offsets and lengths so far allow, often a whole tile.
+entered in an exact map.
 """
 
 from __future__ import annotations
 
-import math
 import sys
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,14 +17,14 @@ import numpy as np
 
 from tilemu.emulator.checks.hazards import Hazard
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.memory.footprints import Footprint, Window, strided
+from tilemu.emulator.memory.cells import Cells
+from tilemu.emulator.memory.footprints import Footprint, contiguous
 from tilemu.emulator.memory.gm import Argument
-from tilemu.emulator.records import PIPES, S
+from tilemu.emulator.records import MTE3, PIPES, S
 from tilemu.emulator.reporting import report
 from tilemu.emulator.sites import Site
 
 READ, WRITE, ATOMIC = range(3)
-CACHE_LINE = 64
 _CONFLICTS = ((WRITE, ATOMIC), (READ, WRITE, ATOMIC), (READ, WRITE))
 _MIXED_CONFLICTS = (*_CONFLICTS[:ATOMIC], _CONFLICTS[WRITE])  # an atomic add and an atomic max do not commute
 _VERBS = ("reads", "writes", "atomically updates")
@@ -92,16 +89,11 @@ class GmRaces:
         self.argument = argument
         self.lows, self.highs = [sys.maxsize] * 3, [0] * 3  # the range that each kind of occurrence has reached
         self.notes: dict[Pattern, _Progression] = {}
-        self.grain = 0  # bytes per cell
-        self.cells: Array = np.zeros(1, _CELL)  # indices into `occurrences`
+        self.cells = Cells(argument.size, _CELL)  # indices into `occurrences`
         self.occurrences: list[tuple[Occurrence, ...]] = [()]
         self.occurrence_limit = 0
         self.atomics: set[str] = set()
         self.conflicts: tuple[tuple[int, ...], ...] = _CONFLICTS
-        self.cache_lines: dict[int, dict[int, Occurrence]] = defaultdict(
-            dict
-        )  # each core's last scalar store into each
-        self.write_backs: dict[tuple[int, int | None], list[int]] = {}  # their times, by core and line (None: all)
 
     def check(self, core: Accessor, access: GmAccess, offset: int, values: Array | None = None) -> None:
         """Check one access; `values` are the bytes about to be written, if known."""
@@ -124,12 +116,22 @@ class GmRaces:
 
     def forget(self) -> None:
         """Drop all accesses so far, once they precede everything that any core can still do."""
-        if self.cache_lines:  # a scalar store may still be in its core's cache
-            return
         self.lows, self.highs = [sys.maxsize] * 3, [0] * 3
         self.notes.clear()
         if len(self.occurrences) > 1:
-            self.cells, self.occurrences = np.zeros(len(self.cells), _CELL), [()]
+            self.cells.clear()
+            self.occurrences = [()]
+
+    def unordered_copy(self, core: Accessor, start: int, end: int) -> Site | None:
+        """A copy of another core into these bytes that this core's scalar unit has not waited for."""
+        if not any(start < self.highs[k] and self.lows[k] < end for k in (WRITE, ATOMIC)):
+            return None
+        self._map_notes()
+        for cell in set(self.cells.window(contiguous((end - start,), 1), start).load().tolist()) if end > start else ():
+            for access, owner, time in self.occurrences[int(cell)]:
+                if access.pipe == MTE3 and owner != core.index and not core.follows(S, owner, MTE3, time):
+                    return access.site
+        return None
 
     def _note(self, pattern: Pattern, offset: int, time: int) -> None:
         note = self.notes.get(pattern)
@@ -157,7 +159,7 @@ class GmRaces:
         """Enter an occurrence in the map. With `core`, it is happening now and is checked."""
         if len(self.occurrences) > self.occurrence_limit:
             self._drop_unused()
-        window = self._window(occurrence.access.footprint, offset)
+        window = self.cells.window(occurrence.access.footprint, offset)
         cells = window.load()
         if not cells.size:
             return
@@ -178,27 +180,20 @@ class GmRaces:
     ) -> bool:
         """Report a race with `earlier`, and say whether the new occurrence makes it needless to remember."""
         access, before = occurrence.access, earlier.access
-        same_core, cached = earlier.core == core.index, before.pipe == S and before.kind == WRITE
-        ordered = core.follows(access.pipe, earlier.core, before.pipe, earlier.time)
-        if ordered and (same_core or not cached):
+        if core.follows(access.pipe, earlier.core, before.pipe, earlier.time):
             # A write cannot stand in for a read: a store of equal values would race with the read alone.
-            return not cached and access.is_like(before)
+            return access.is_like(before)
         if access.kind != WRITE and access.is_like(before):
             return False
-        if same_core:
+        if earlier.core == core.index:
             describe = partial(self._describe_hazard, access, before, offset, cell)
             core.resolve(Hazard(access.pipe, before.pipe, earlier.time, before.site, None, describe))
             return False
         shared, offsets = self._shared_bytes(access, offset, cell)
-        if ordered and self._sees(core, access.pipe, earlier, offsets[0] // CACHE_LINE):
-            return access.is_like(before)
         does = f"{_VERBS[access.kind]} {self.argument.describe(offsets.min(), offsets.max() + 1)}"
         did = f"{_VERBS[before.kind]} it for {before.site}"
         summary = f"{does} while core {earlier.core} {did}"
         cure = "Give each core its own range, or order the cores with `sync_all()`."
-        if ordered:
-            summary = f"{does}, but core {earlier.core} still has its store of {before.site} in its cache"
-            cure = "Call `data_cache_clean_and_invalid` after `set_value`, before the cores synchronise."
         harmless = access.kind == before.kind == WRITE and (
             values is None or np.array_equal(values.reshape(-1)[shared], self.argument.bytes[offsets])
         )
@@ -211,7 +206,7 @@ class GmRaces:
         """The bytes of an access whose cells hold `cell`: their indices within the access, and their GM offsets."""
         offsets = access.footprint.offsets().reshape(-1) + offset
         inside = np.flatnonzero((offsets >= 0) & (offsets < self.argument.size))
-        shared = inside[self.cells[offsets[inside] // self.grain] == cell]
+        shared = inside[self.cells.at(offsets[inside]) == cell]
         return shared, offsets[shared]
 
     def _describe_hazard(self, access: GmAccess, before: GmAccess, offset: int, cell: int) -> str:
@@ -221,73 +216,12 @@ class GmRaces:
             f"while {PIPES[before.pipe]} still {_VERBS[before.kind]} it for {before.site}"
         )
 
-    def _window(self, footprint: Footprint, offset: int) -> Window:
-        """The cells of an access, after making them fine enough for it."""
-        size, end = self.argument.size, offset + footprint.hi
-        *outer, burst = footprint.shape
-        if footprint.dense:
-            lo, hi = min(max(offset, 0), size), max(end, 0)
-            self._refine(lo if lo < size else 0, hi if hi < size else 0)
-            cells = self.cells[lo // self.grain : -(-hi // self.grain) if lo < size else 0]
-            return Window(cells, ..., cells.shape)
-        strides = footprint.strides[:-1]
-        self._refine(offset, burst, *strides)
-        grain = self.grain
-        if offset >= 0 and end <= size:
-            steps = (*(stride // grain * _CELL.itemsize for stride in strides), _CELL.itemsize)
-            in_cells = strided((*outer, burst // grain), steps, _CELL.itemsize)
-            return in_cells.window(self.cells, offset // grain * _CELL.itemsize, _CELL)
-        offsets = footprint.offsets()[..., ::grain] + offset
-        inside = offsets[(offsets >= 0) & (offsets < size)] // grain
-        return Window(self.cells, inside, inside.shape)
-
-    def _refine(self, *edges: int) -> None:
-        grain = math.gcd(self.grain, *edges) or max(self.argument.size, 1)
-        if grain != self.grain:
-            count = -(-self.argument.size // grain)
-            coarse, self.cells = self.cells, np.zeros(count, _CELL)
-            ratio = self.grain // grain
-            for cell in np.flatnonzero(coarse):  # the untouched rest stays unallocated
-                self.cells[cell * ratio : (cell + 1) * ratio] = coarse[cell]
-            self.grain = grain
-
     def _drop_unused(self) -> None:
         used = np.zeros(len(self.occurrences), bool)
-        used[0] = used[self.cells] = True
+        used[0] = used[self.cells.values] = True
         self.occurrences = [occurrences for occurrences, is_used in zip(self.occurrences, used, strict=True) if is_used]
-        self.cells = (np.cumsum(used, dtype=_CELL) - 1)[self.cells]
-        self.occurrence_limit = 2 * len(self.occurrences) + max(_OCCURRENCE_SLACK, len(self.cells) // 64)
-
-    def check_cache_line(self, core: Accessor, access: GmAccess, offset: int) -> None:
-        """A scalar store stays in the core's cache, which later writes back its whole line."""
-        index = offset // CACHE_LINE
-        stores = self.cache_lines[index]
-        for earlier in stores.values():
-            if earlier.core != core.index and not self._sees(core, S, earlier, index):
-                where = self.argument.describe(index * CACHE_LINE, min((index + 1) * CACHE_LINE, self.argument.size))
-                report(
-                    "core-race",
-                    f"stores into the 64-byte line {where}, as core {earlier.core} does for {earlier.access.site}; "
-                    "one write-back undoes the other",
-                    "Give each core its own 64 bytes. `data_copy_pad` can also store single elements.",
-                    about=earlier.access.site.line,
-                )
-                break
-        stores[core.index] = Occurrence(access, core.index, core.time)
-
-    def write_back(self, core: Accessor, offset: int | None) -> None:
-        """The core flushes the cache line at `offset`, or all of its lines."""
-        if self.cache_lines:
-            line = None if offset is None else offset // CACHE_LINE
-            self.write_backs.setdefault((core.index, line), []).append(core.time)
-
-    def _sees(self, core: Accessor, pipe: int, store: Occurrence, line: int) -> bool:
-        """Whether new work on `pipe` comes after a write-back of another core's scalar store."""
-        for times in (self.write_backs.get((store.core, which), []) for which in (line, None)):
-            first = bisect_left(times, store.time)
-            if first < len(times) and core.follows(pipe, store.core, S, times[first]):
-                return True
-        return False
+        self.cells.values = (np.cumsum(used, dtype=_CELL) - 1)[self.cells.values]
+        self.occurrence_limit = 2 * len(self.occurrences) + max(_OCCURRENCE_SLACK, len(self.cells.values) // 64)
 
 
 def _unrolled(loops: Sequence[Loop], offset: int, time: int) -> Iterator[tuple[int, int]]:

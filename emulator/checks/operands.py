@@ -68,13 +68,18 @@ def check_capacity(new: Buffer, needed: int, capacity: int, where: str, buffers:
 
 
 def report_gm_bounds(argument: Argument, lo: int, hi: int, verb: str) -> None:
+    in_slack = lo >= 0 and hi <= argument.slack_end
+    if in_slack and verb == "reads":
+        return
     elements = argument.size // argument.dtype.itemsize
     cure = "Check the offset: it lies outside the argument."
     if 0 <= lo < argument.size:
         cure = f"Copy the last {elements - lo // argument.dtype.itemsize} elements with `data_copy_pad`."
         cure = WHOLE_BLOCKS if "data_copy_pad" in running.get().chip.lacks else cure
     summary = f"{verb} {argument.describe(lo, hi)}, but {argument.name} has {elements} elements"
-    report("out-of-bounds", summary, cure, about=argument)
+    if in_slack:
+        summary += "; the rest lands in the slack that the runtime leaves after it"
+    report("out-of-bounds", summary, cure, about=argument, severity="warning" if in_slack else "error")
 
 
 def require(feature: str) -> bool:

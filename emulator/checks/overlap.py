@@ -13,19 +13,19 @@ _NEVER_WRITTEN = np.iinfo(np.int32).max
 _ACCUMULATORS = ("float16", "float32", "int32")
 
 
-def check_overlap(record: Instruction) -> bool:
-    """Report forbidden overlap, and say whether a repeat reads what an earlier one wrote."""
+def check_overlap(record: Instruction) -> tuple[Operand | None, bool]:
+    """Report forbidden overlap. Gives the first result that lands on a source, and whether a later repeat reads it."""
     name, rule, writes = record.op.name, record.op.overlap, record.writes
     if record.scratch or len(writes) > 1:
         for one, other in (*combinations(writes, 2), *product(record.scratch, writes + record.reads)):
             if _meet(one, other) and not (rule is Overlap.FORWARD and one in record.scratch):
                 cure = f"Keep {other.role} clear of {one.role}, which `{name}` overwrites."
                 report("overlap", _describe(name, one, other), cure)
-    chained = False
+    shared, chained = None, False
     for dst, src in product(writes, record.reads):
         if first_shared_byte(dst.footprint, dst.address, src.footprint, src.address) is None:
             continue
-        identical = _identical(dst, src)
+        shared, identical = shared or dst, _identical(dst, src)
         if identical and (dst.footprint.dense or not dst.lanes):
             feeds, partial = False, False
         elif dst.lanes and src.lanes:
@@ -39,7 +39,7 @@ def check_overlap(record: Instruction) -> bool:
         elif rule is Overlap.DISCOURAGED or (partial and rule is not Overlap.FORWARD):
             summary = f"{_describe(name, dst, src)}; the manual forbids it, though here it does no harm"
             report("overlap", summary, f"Give {dst.role} its own bytes.", severity="warning")
-    return chained
+    return shared, chained
 
 
 def _meet(a: Operand, b: Operand) -> bool:

@@ -27,7 +27,7 @@ def _row(
 
 
 def _move(name: str, move: Callable[..., Any], types: str, latency: int, *cycles: Any, **rules: Any) -> None:
-    _row(name, move, types, latency, *cycles, taint=rearrange.moved_by(move), **rules)
+    _row(name, move, types, latency, *cycles, taint=rearrange.moved_by(move), moves=True, overflows=False, **rules)
 
 
 FLOATS = "f16 f32"
@@ -37,8 +37,8 @@ SHIFTABLE = "i16 u16 i32 u32"
 SLOW = (4, 2)
 ACCUMULATE, FORWARD, DISCOURAGED, NEVER = (Overlap.ACCUMULATE, Overlap.FORWARD, Overlap.DISCOURAGED, Overlap.NEVER)
 
-_row("abs", np.absolute, FLOATS, 20)
-_row("relu", relu, "f16 f32 i32", 20)
+_row("abs", np.absolute, FLOATS, 20, overflows=False)
+_row("relu", relu, "f16 f32 i32", 20, overflows=False)
 _row("exp", np.exp, FLOATS, 28, SLOW)
 _row("ln", np.log, FLOATS, 30, SLOW)
 _row("sqrt", np.sqrt, FLOATS, 29, SLOW)
@@ -50,15 +50,15 @@ _row("add", np.add, NUMBERS, 22, overlap=ACCUMULATE)
 _row("sub", np.subtract, NUMBERS, 22, overlap=ACCUMULATE)
 _row("mul", np.multiply, NUMBERS, 23, overlap=ACCUMULATE)
 _row("div", math.divide, FLOATS, 29, SLOW)
-_row("max", math.maximum, NUMBERS, 20, overlap=ACCUMULATE)
-_row("min", math.minimum, NUMBERS, 20, overlap=ACCUMULATE)
+_row("max", math.maximum, NUMBERS, 20, overlap=ACCUMULATE, overflows=False)
+_row("min", math.minimum, NUMBERS, 20, overlap=ACCUMULATE, overflows=False)
 _row("bitwise_and", np.bitwise_and, "i16 u16", 20, taint=math.masking_taint(0))
 _row("bitwise_or", np.bitwise_or, "i16 u16", 20, taint=math.masking_taint(1))
 
 _row("adds", np.add, NUMBERS, 22)
 _row("muls", np.multiply, NUMBERS, 23)
-_row("maxs", math.maximum, NUMBERS, 20)
-_row("mins", math.minimum, NUMBERS, 20)
+_row("maxs", math.maximum, NUMBERS, 20, overflows=False)
+_row("mins", math.minimum, NUMBERS, 20, overflows=False)
 _row("leaky_relu", math.leaky_relu, FLOATS, 23)
 _row("shift_left", math.shift_left, SHIFTABLE, 20)
 _row("shift_right", math.shift_right, SHIFTABLE, 20)
@@ -86,18 +86,18 @@ _row("cast_deq", convert.quantise, "i16>i8 i16>u8", 20, taint=lambda marks, *_: 
 
 _COMPARABLE = "f16>u8 f32>u8 i32>u8 f16>i8 f32>i8 i32>i8"
 _row("compare", math.compare, _COMPARABLE, 20, taint=math.compare_taint, overlap=FORWARD)
-_row("select", math.select, FLOATS, 45, taint=math.select_taint)
+_row("select", math.select, FLOATS, 45, taint=math.select_taint, moves=True, overflows=False)
 
 _reduction = partial(_row, types=FLOATS, taint=reduce.taint, overlap=FORWARD)
 _largest, _smallest = partial(reduce.extreme, largest=True), partial(reduce.extreme, largest=False)
-_reduction("pair_reduce_sum", reduce.total, latency=22)
-_reduction("block_reduce_sum", reduce.total, latency=24, cycles=(7, 1))
-_reduction("block_reduce_max", _largest, latency=18, cycles=(7, 1))
-_reduction("block_reduce_min", _smallest, latency=18, cycles=(7, 1))
+_reduction("pair_reduce_sum", reduce.total, latency=22, neutral=0)
+_reduction("block_reduce_sum", reduce.total, latency=24, cycles=(7, 1), neutral=0)
+_reduction("block_reduce_max", _largest, latency=18, cycles=(7, 1), neutral=-np.inf)
+_reduction("block_reduce_min", _smallest, latency=18, cycles=(7, 1), neutral=np.inf)
 for _scope in ("whole_reduce", "reduce"):
-    _reduction(f"{_scope}_sum", reduce.total, latency=32, cycles=(7, 7))
-    _reduction(f"{_scope}_max", _largest, latency=21, cycles=(7, 7))
-    _reduction(f"{_scope}_min", _smallest, latency=21, cycles=(7, 7))
+    _reduction(f"{_scope}_sum", reduce.total, latency=32, cycles=(7, 7), neutral=0)
+    _reduction(f"{_scope}_max", _largest, latency=21, cycles=(7, 7), neutral=-np.inf)
+    _reduction(f"{_scope}_min", _smallest, latency=21, cycles=(7, 7), neutral=np.inf)
 
 _row("duplicate", np.asarray, WORDS, 17)
 _row("create_vec_index", math.vector_index, NUMBERS, 22)

@@ -14,6 +14,7 @@ import numpy as np
 
 from tilemu.emulator.checks import undefined
 from tilemu.emulator.checks.operands import check_operand, check_operands
+from tilemu.emulator.checks.suspects import NON_FINITE
 from tilemu.emulator.dtypes import Array, DType
 from tilemu.emulator.elements import to_element
 from tilemu.emulator.faults import Fault
@@ -100,6 +101,8 @@ class CallCache:
             for step in decoded.steps:
                 if step.scalar is not None and value is not None:
                     step.scalar[()] = value
+            if core.suspects.scalar_origin:  # the scalar may be that inf or NaN
+                core.suspects.saw_overflow = True
         for step in decoded.steps:
             step.issue(core, offset)
         core.modes = decoded.modes
@@ -186,11 +189,14 @@ def peek(operand: Operand, what: str) -> Array:
         needs_data(what, calls.core.site)
     if not check_operand(ub, operand, "reads"):
         return np.zeros(operand.footprint.shape, operand.dtype)
-    data, marks = operand.window(ub), undefined.marks_of(ub, operand)
+    data, marks, action = operand.window(ub), ub.undefined.window(operand), f"takes as {what}"
     calls.decoding.peeked += (data, data.load().tobytes()), (marks, marks.load().tobytes())
-    if undefined.is_defined(ub, operand):
+    address = ub.undefined.first(operand)
+    if address is None:
+        calls.core.suspects.note_use((), (operand,))
+        calls.core.suspects.check(operand, action, spared=NON_FINITE)
         return data.load().copy()
-    undefined.report_undefined(ub, operand.buffer, undefined.first_undefined(ub, operand), f"takes as {what}")
+    undefined.report_undefined(ub, operand.buffer, address, action)
     return np.where(marks.load(), operand.dtype.type(0), data.load())
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 from greenlet import getcurrent
 
 from tilemu.emulator.checks.hazards import Hazard
+from tilemu.emulator.checks.suspects import Suspects
 from tilemu.emulator.checks.ub_races import UbRaces
 from tilemu.emulator.machine.clocks import Clock, Clocks
 from tilemu.emulator.machine.flags import INSERTED_ID, SETS, WAITS, event_name, first_flag
@@ -53,6 +54,7 @@ class Core(Reporter):
         self.clocks = Clocks(launch.policy.orders_vector_calls or self.chip.vector_functions)
         self.races = UbRaces(self.clocks.pipes, ub.reach, self.resolve)
         self.has_pipe = False  # whether the kernel has made a TPipe, which hands out the flags
+        self.suspects = Suspects(ub, self.compute, launch.settings.ignore)
         self.taken_flags: set[int] = set()  # handed out to a queue or to the kernel
         self.lost_flags: dict[int, Site] = {}  # the taken ones that the reset of a pool never gave back
         self._set_flags: dict[int, tuple[Clock, Site]] = {}

@@ -8,6 +8,8 @@ import numpy as np
 from tilemu.emulator.checks import undefined
 from tilemu.emulator.checks.gm_races import ATOMIC, READ, WRITE, GmAccess
 from tilemu.emulator.checks.operands import report_gm_bounds
+from tilemu.emulator.checks.outputs import report_unwritten_use
+from tilemu.emulator.checks.suspects import STALE
 from tilemu.emulator.dtypes import BYTE, Array
 from tilemu.emulator.isa.arithmetic import maximum, minimum
 from tilemu.emulator.machine.core import Core
@@ -21,7 +23,7 @@ _ATOMICS: dict[str, Callable[..., Any]] = {"add": np.add, "max": maximum, "min":
 class _Copy(Step):
     """A copy between GM and the first UB operand. Both sides are bytes, in bursts of the same shape."""
 
-    __slots__ = ("argument", "atomic", "footprint", "gm_access", "gm_races", "in_ub", "last_offset", "shift")
+    __slots__ = ("argument", "atomic", "caches", "footprint", "gm_access", "gm_races", "in_ub", "last_offset", "shift")
 
     def __init__(self, core: Core, record: Instruction) -> None:
         super().__init__(core, record, computes=False)
@@ -30,7 +32,7 @@ class _Copy(Step):
         self.argument, self.footprint, self.atomic = argument, footprint, atomic
         kind = READ if record.pipe == MTE2 else ATOMIC if atomic else WRITE
         self.gm_access = GmAccess(kind, record.pipe, footprint, record.site, atomic.name if atomic else "")
-        self.gm_races = core.launch.arguments[argument]
+        self.gm_races, self.caches = core.launch.arguments[argument], core.launch.scalar_caches[argument]
         self.last_offset = argument.size - footprint.hi
         local = (record.writes or record.reads)[0]
         self.in_ub = local.footprint.array(core.ub.bytes, local.address, BYTE)
@@ -45,6 +47,10 @@ class _Copy(Step):
             inside = (offsets >= 0) & (offsets < self.argument.size)
         core.races.check(self.accesses, self.pipe, core.step())
         self.gm_races.check(core, self.gm_access, offset, values)
+        if self.caches.lines:
+            self.caches.copy(core, self.gm_access, offset)
+        if core.suspects.unfilled:
+            core.suspects.note_use(self.record.writes + self.record.scratch, self.record.reads)
         core.records.append(self.record)
         core.offsets.append(offset)
         return inside
@@ -61,12 +67,15 @@ class Load(_Copy):
 
     def issue(self, core: Core, offset: int) -> None:
         offset += self.shift
-        inside = self._begin(core, offset, None)
-        if self.defined_at != core.ub.undefined_epoch:
-            self.track_undefined(core)
-        if inside is not None:
-            undefined.mark(core.ub, self.record.writes[0], ~inside)
-            undefined.blame(core.ub, self.record.writes[0], f"{self.record.site} read outside {self.argument.name}")
+        inside, record, argument = self._begin(core, offset, None), self.record, self.argument
+        if self.clean_at != core.ub.mark_epoch:
+            self.run_with_marks(core)
+        missing = argument.written.missing(self.footprint, offset) if argument.has_undefined else None
+        if missing is not None:
+            origin = f"{record.site} loaded it from {argument.name}, before anything wrote it there"
+            undefined.mark(core.ub, record.writes[0], missing if inside is None else missing | ~inside, origin)
+        elif inside is not None:
+            undefined.mark(core.ub, record.writes[0], ~inside, f"{record.site} read outside {argument.name}")
         if not core.compute:
             return
         if inside is None:
@@ -76,6 +85,7 @@ class Load(_Copy):
             self.in_ub[inside] = self.argument.bytes[self.footprint.offsets()[inside] + offset]
         if self.paddings:
             self.record.op.compute(self.in_ub, self.paddings, *self.record.params)
+            core.suspects.note_filler(record)
 
 
 class Store(_Copy):
@@ -84,11 +94,19 @@ class Store(_Copy):
     def issue(self, core: Core, offset: int) -> None:
         offset += self.shift
         inside = self._begin(core, offset, self.in_ub if core.compute else None)
-        if self.defined_at != core.ub.undefined_epoch:
-            self._check_defined(core, inside)
+        argument, values = self.argument, self.in_ub
+        if self.atomic and argument.has_undefined:
+            missing = argument.written.missing(self.footprint, offset)
+            if missing is not None:
+                report_unwritten_use(
+                    argument, offset + self.footprint.offset_of(int(missing.argmax())), "atomically updates"
+                )
+        argument.written.add(self.footprint, offset)
+        argument.last_store = core.index, self.record.site
+        if self.clean_at != core.ub.mark_epoch:
+            self._check_marks(core, offset, inside)
         if not core.compute:
             return
-        argument, values = self.argument, self.in_ub
         if argument.backup is None:
             argument.begin_writing()
         pick: Any
@@ -101,10 +119,19 @@ class Store(_Copy):
             values = _ATOMICS[name](target[pick].view(dtype), values.view(dtype)).view(BYTE)
         target[pick] = values
 
-    def _check_defined(self, core: Core, inside: Array | None) -> None:
-        ub, source = core.ub, self.record.reads[0]
-        if undefined.is_defined(ub, source):
-            self.defined_at = ub.undefined_epoch
-        elif inside is None or undefined.marks_of(ub, source).array[inside].any():
-            address = undefined.first_undefined(ub, source, inside)
-            undefined.report_undefined(ub, source.buffer, address, f"stores to {self.argument.name}")
+    def _check_marks(self, core: Core, offset: int, inside: Array | None) -> None:
+        ub, source, argument = core.ub, self.record.reads[0], self.argument
+        action, address = f"stores to {argument.name}", ub.undefined.first(source, inside)
+        if argument.role == "workspace" and not self.atomic:
+            # Whole blocks go to a workspace for the sake of a few elements. The rest only matters if it is used.
+            if address is not None:
+                marked = ub.undefined.window(source).array != 0
+                argument.written.remove(
+                    self.footprint.offsets()[marked if inside is None else marked & inside] + offset
+                )
+            elif ub.undefined.is_clear(source):
+                core.suspects.check(source, action, inside, spared=STALE)
+        elif address is not None:
+            undefined.report_undefined(ub, source.buffer, address, action)
+        elif core.suspects.check(source, action, inside) and inside is None:
+            self.clean_at = ub.mark_epoch

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from tilemu.emulator.checks.gm_races import GmRaces
+from tilemu.emulator.checks.scalar_cache import ScalarCaches
 from tilemu.emulator.machine.meetings import Meetings
 from tilemu.emulator.machine.policy import SyncPolicy
 from tilemu.emulator.memory.gm import Argument
@@ -41,6 +42,7 @@ class Launch:
         self.run = Run(kernel=name, chip=self.chip, cores=blocks * per_block, spell=spell)
         self.log = FaultLog(self.settings, spell)
         self.arguments: dict[Argument, GmRaces] = {}
+        self.scalar_caches: dict[Argument, ScalarCaches] = {}
         self.meetings = Meetings()
         self.shared_steps = 0  # that the traces keep once for several cores
         self.outlines: dict[Hashable, Instruction] = {}  # what the traces keep of instructions that data addresses
@@ -48,4 +50,6 @@ class Launch:
     def argument(self, name: str, value: Any) -> Argument:
         argument = Argument(name, value, self.settings.compute, self.settings.before_write)
         self.arguments[argument] = GmRaces(argument)
+        self.scalar_caches[argument] = ScalarCaches(self.arguments[argument])
+        self.run.written[name] = argument.written, argument.dtype.itemsize
         return argument

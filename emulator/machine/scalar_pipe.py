@@ -6,14 +6,15 @@ import numpy as np
 
 from tilemu.emulator.checks.gm_races import READ, WRITE, GmAccess
 from tilemu.emulator.checks.operands import check_ub_bounds, report_gm_bounds
+from tilemu.emulator.checks.outputs import report_unwritten_use
 from tilemu.emulator.checks.ub_races import Access
 from tilemu.emulator.checks.undefined import report_undefined
-from tilemu.emulator.dtypes import DType
+from tilemu.emulator.dtypes import BYTE, DType
 from tilemu.emulator.machine.core import Core
 from tilemu.emulator.memory.footprints import contiguous
 from tilemu.emulator.memory.gm import Argument
 from tilemu.emulator.memory.ub import Buffer
-from tilemu.emulator.records import S, ScalarOp
+from tilemu.emulator.records import Operand, S, ScalarOp
 
 _BYTES = {size: contiguous((size,), 1) for size in (1, 2, 4, 8, 16)}
 _DEFINED = {size: bytes(size) for size in _BYTES}
@@ -31,48 +32,60 @@ def _touch_ub(core: Core, buffer: Buffer, address: int, size: int, writes: bool)
 
 
 def load_ub(core: Core, buffer: Buffer, address: int, dtype: DType) -> Any:
-    ub, size = core.ub, dtype.itemsize
+    ub, size, suspects = core.ub, dtype.itemsize, core.suspects
     if not _touch_ub(core, buffer, address, size, False):
         return dtype.type(0) if core.compute else None
-    if not ub.mark_bytes.startswith(_DEFINED[size], address):
+    value = np.frombuffer(ub.memory, dtype, 1, address)[0] if core.compute else None
+    if not ub.undefined.bytes.startswith(_DEFINED[size], address):
         report_undefined(ub, buffer, address, "reads as a scalar")
-    return np.frombuffer(ub.memory, dtype, 1, address)[0] if core.compute else None
+    elif suspects.shadows or buffer in suspects.unfilled:
+        suspects.load_scalar(Operand("src", buffer, address, BYTE, _BYTES[size]), value)
+    return value
 
 
 def store_ub(core: Core, buffer: Buffer, address: int, dtype: DType, value: Any) -> None:
-    ub, size = core.ub, dtype.itemsize
+    ub, size, suspects = core.ub, dtype.itemsize, core.suspects
     if _touch_ub(core, buffer, address, size, True):
-        ub.mark_memory[address : address + size] = _DEFINED[size]
+        if suspects.shadows or suspects.scalar_origin or buffer in suspects.unfilled:
+            suspects.store_scalar(Operand("dst", buffer, address, BYTE, _BYTES[size]), value)
+        ub.undefined.memory[address : address + size] = _DEFINED[size]
         if core.compute:
             np.frombuffer(ub.memory, dtype, 1, address)[0] = value
 
 
 def _touch_gm(core: Core, argument: Argument, offset: int, access: GmAccess, values: Any = None) -> bool:
     core.step()
-    if not 0 <= offset <= argument.size - access.footprint.hi:
-        report_gm_bounds(argument, offset, offset + access.footprint.hi, "writes" if access.kind else "reads")
+    size = access.footprint.hi
+    if not 0 <= offset <= argument.size - size:
+        report_gm_bounds(argument, offset, offset + size, "writes" if access.kind else "reads")
         return False
-    races = core.launch.arguments[argument]
-    if access.kind == WRITE:
-        races.check_cache_line(core, access, offset)
-    races.check(core, access, offset, values)
+    caches = core.launch.scalar_caches[argument]
+    (caches.store if access.kind else caches.load)(core, access.site, offset, size)
+    core.launch.arguments[argument].check(core, access, offset, values)
     core.trace(_GM_OPS[access.kind])
     return True
 
 
 def load_gm(core: Core, argument: Argument, offset: int, dtype: DType) -> Any:
-    inside = _touch_gm(core, argument, offset, GmAccess(READ, S, _BYTES[dtype.itemsize], core.site))
+    footprint = _BYTES[dtype.itemsize]
+    inside = _touch_gm(core, argument, offset, GmAccess(READ, S, footprint, core.site))
+    in_slack = not inside and 0 <= offset <= argument.slack_end - footprint.hi
+    if in_slack or (inside and argument.has_undefined and argument.written.missing(footprint, offset) is not None):
+        report_unwritten_use(argument, offset, "reads")
     if not core.compute:
         return None
     return np.frombuffer(argument.bytes, dtype, 1, offset)[0] if inside else dtype.type(0)
 
 
 def store_gm(core: Core, argument: Argument, offset: int, dtype: DType, value: Any) -> None:
+    footprint = _BYTES[dtype.itemsize]
     values = np.array([value], dtype).view(np.uint8) if core.compute else None
-    if (
-        _touch_gm(core, argument, offset, GmAccess(WRITE, S, _BYTES[dtype.itemsize], core.site), values)
-        and core.compute
-    ):
+    if not _touch_gm(core, argument, offset, GmAccess(WRITE, S, footprint, core.site), values):
+        return
+    argument.written.add(footprint, offset)
+    argument.last_store = core.index, core.site
+    core.suspects.store_scalar_to_gm(argument.name, value)
+    if core.compute:
         if argument.backup is None:
             argument.begin_writing()
         argument.bytes[offset : offset + dtype.itemsize] = values

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from greenlet import greenlet
 
+from tilemu.emulator.checks.outputs import check_filled
 from tilemu.emulator.faults import Halt
 from tilemu.emulator.machine.call_cache import CallCache
 from tilemu.emulator.machine.core import Core
@@ -25,8 +26,10 @@ def execute(launch: Launch, body: Body) -> Run:
     """Call `body` on each core. If that raises, the arguments are left as they were."""
     scheduler, finished = _Scheduler(launch, body), False
     try:
-        with suppress(Halt), np.errstate(all="ignore"):
+        with suppress(Halt), np.errstate(all="call", under="ignore", call=_note_overflow):
             scheduler.run_all()
+            for argument in launch.arguments:
+                check_filled(argument, launch.log, launch.site)
         finished = True
     finally:
         for argument in launch.arguments:
@@ -34,9 +37,16 @@ def execute(launch: Launch, body: Body) -> Run:
         scheduler.close()
         launch.run.faults = list(launch.log.faults.values())
         launch.arguments.clear()
+        launch.scalar_caches.clear()
         for observer in launch.settings.observers:
             observer(launch.run)
     return launch.run
+
+
+def _note_overflow(what: str, flags: int) -> None:
+    """NumPy calls this after making an inf or NaN, so other instructions need no check."""
+    if isinstance(core := running.get(), Core):
+        core.suspects.saw_overflow = True
 
 
 class _Scheduler:

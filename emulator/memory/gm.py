@@ -2,14 +2,55 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
 from tilemu.emulator.arrays import as_numpy, mark_written, takes_results
+from tilemu.emulator.chips import BLOCK, round_up
 from tilemu.emulator.dtypes import Array, as_dtype
+from tilemu.emulator.memory.coverage import Coverage
+from tilemu.emulator.sites import Site
 
 MAX_ARGUMENT_BYTES = 64 << 30  # the memory of the largest A2 card
+
+
+@dataclass(frozen=True)
+class Marked:
+    """An array, with what the host knows about it. A launch takes it in place of the array."""
+
+    array: Any
+    role: Literal["output", "workspace"] | None = None
+    """Both start undefined, and an output must be written in full."""
+    slack: bool = False
+    """Whether the runtime allocated it, which rounds the size up to 32 bytes and adds 32 more."""
+    written: Coverage | None = None
+    """For device memory that started undefined and outlives a launch: what it holds so far. A launch adds to it."""
+
+    @property
+    def shape(self) -> Any:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> Any:
+        return self.array.dtype
+
+
+def output(array: Any) -> Marked:
+    """Mark a kernel's argument as an output: it starts undefined, and the launch must write all of it."""
+    return _with_role(array, "output")
+
+
+def workspace(array: Any) -> Marked:
+    """Mark a kernel's argument as a workspace: it starts undefined, whatever the array holds."""
+    return _with_role(array, "workspace")
+
+
+def _with_role(array: Any, role: Literal["output", "workspace"]) -> Marked:
+    if not (hasattr(array, "shape") and hasattr(array, "dtype")) or isinstance(array, np.generic):
+        raise TypeError(f"{role} takes a NumPy array or a torch tensor, not {type(array).__name__}")
+    return replace(array, role=role) if isinstance(array, Marked) else Marked(array, role)
 
 
 class Argument:
@@ -17,12 +58,19 @@ class Argument:
 
     def __init__(self, name: str, value: Any, compute: bool, before_write: Callable[[Array], object] | None) -> None:
         self.name, self.before_write = name, before_write
+        marked = value if isinstance(value, Marked) else Marked(value)
+        value, self.role = marked.array, marked.role
         self.dtype = as_dtype(value.dtype)
         self.size = math.prod(map(int, value.shape)) * self.dtype.itemsize
         if self.size > MAX_ARGUMENT_BYTES:
             raise ValueError(f"{name} takes {self.size:,} bytes; the limit is {MAX_ARGUMENT_BYTES >> 30} GiB")
         if compute and not hasattr(value, "__array__"):
             raise TypeError(f"{name} holds no data; pass an array, or launch under capture(compute=False)")
+        self.slack_end = round_up(self.size) + BLOCK if marked.slack else self.size
+        self.kept_written = marked.written
+        self.written = marked.written if marked.written and not self.role else Coverage(self.size)
+        self.has_undefined = bool(self.role or (marked.written and len(marked.written.gaps())))
+        self.last_store: tuple[int, Site] | None = None  # its core and site
         self.given = value
         self.source: Array = as_numpy(value) if compute else np.empty(0, self.dtype)
         self._use(np.ascontiguousarray(self.source, self.dtype))
@@ -50,6 +98,8 @@ class Argument:
 
     def finish(self, keep: bool) -> None:
         """Keep or undo the writes, and let go of the data."""
+        if keep and self.role and self.kept_written:
+            self.kept_written.include(self.written)
         if self.backup is not None and keep:
             mark_written(self.given)
         if self.backup is not None and keep and self.staged:

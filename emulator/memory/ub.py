@@ -9,6 +9,7 @@ import numpy as np
 
 from tilemu.emulator.chips import BLOCK, LIBRARY_SCRATCH, Chip
 from tilemu.emulator.dtypes import Array
+from tilemu.emulator.memory.shadow import Shadow
 from tilemu.emulator.sites import NOWHERE, Line, Site
 
 POISON = 0xFF  # what undefined bytes hold: NaN in every float type
@@ -55,12 +56,8 @@ class UnifiedBuffer:
         self.reach = self.size + _MARGIN
         self.bytes: Array = _aligned(self.reach + BLOCK)
         self.memory = self.bytes.data  # quicker than NumPy for single elements
-        self.mark_bytes = bytearray(len(self.bytes))  # a set bit is undefined; quicker than NumPy for ranges
-        self.mark_memory = memoryview(self.mark_bytes)
-        self.marks: Array = np.frombuffer(self.mark_bytes, np.uint8)
-        self.origins: Array = np.empty(len(self.bytes) // BLOCK, np.int32)  # of each block's undefined data
-        self.origin_ids = {"": 0}
-        self.undefined_epoch = 0  # grows whenever defined data becomes undefined
+        self.undefined = Shadow(len(self.bytes))
+        self.mark_epoch = 0  # grows whenever a shadow of the UB gains a mark
         self._buffers: dict[Hashable, Buffer] = {}
         scratch_start = self.size - LIBRARY_SCRATCH
         self.library = Buffer(scratch_start, LIBRARY_SCRATCH, Use.LIBRARY, "the library's scratch")
@@ -68,9 +65,8 @@ class UnifiedBuffer:
 
     def power_on(self) -> None:
         self.bytes.fill(POISON)
-        self.marks.fill(0xFF)
-        self.origins.fill(0)
-        self.undefined_epoch += 1
+        self.undefined.mark_all()
+        self.mark_epoch += 1
 
     def buffer(
         self, start: int, size: int, use: Use, label: str, site: Site = NOWHERE, slot: int | None = None

@@ -51,7 +51,7 @@ def _dump(tensor: LocalTensor | GlobalTensor, desc: int, first: int, count: int,
     if isinstance(tensor, LocalTensor):
         start = tensor.view.address + skipped
         where, span = tensor.view.buffer.name, slice(start, min(start + size, core.ub.size))
-        data, undefined = core.ub.bytes[span], core.ub.marks[span]
+        data, undefined = core.ub.bytes[span], core.ub.undefined.marks[span]
     else:
         start = tensor.offset + skipped
         where, data = tensor.view.argument.name, tensor.view.argument.bytes[start : start + size]

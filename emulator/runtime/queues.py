@@ -83,6 +83,7 @@ class Queue:
             slots.rotate(-1)
         self._wait(slot)
         core.buffers[slot.buffer] = True
+        core.suspects.allocate(slot.buffer, site)
         slot.lease = lease = Lease(slot.buffer, site)
         self._leased[lease] = slot
         return lease
@@ -116,6 +117,7 @@ class Queue:
             return
         lease.freed_at, slot.lease = site, None
         self.core.buffers[slot.buffer] = False
+        self.core.suspects.unfilled.pop(slot.buffer, None)
         self._signal(slot, self._emptied)
 
     def free_all_events(self, site: Site) -> None:

@@ -56,10 +56,10 @@ def _write_back(entire_type: CacheLine, dst: GlobalTensor) -> None:
     core = current_core()
     core.step()
     if entire_type == CacheLine.ENTIRE_DATA_CACHE:
-        for races in core.launch.arguments.values():
-            races.write_back(core, None)
+        for caches in core.launch.scalar_caches.values():
+            caches.write_back(core, None)
     else:
-        core.launch.arguments[dst.view.argument].write_back(core, dst.offset)
+        core.launch.scalar_caches[dst.view.argument].write_back(core, dst.offset)
 
 
 data_cache_clean_and_invalid = action(_write_back_to, _write_back, name="data_cache_clean_and_invalid")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tilemu.emulator.machine.launch import Launch
+from tilemu.emulator.memory.gm import Marked
 from tilemu.frontends.pyasc.datatypes import DataType
 from tilemu.frontends.pyasc.global_tensor import GlobalAddress
 from tilemu.frontends.pyasc.struct import Struct
@@ -39,7 +40,7 @@ class Arguments:
                     value = _constant(parameter, value)
                 elif parameter.kind is parameter.VAR_POSITIONAL:
                     value = tuple(self._on_device(f"{name}[{index}]", item) for index, item in enumerate(value))
-                elif isinstance(value, Struct) or dataclasses.is_dataclass(value):  # adv's tilings are dataclasses
+                elif isinstance(value, Struct) or _is_tiling(value):
                     self.structs[name] = value
                 else:
                     value = self._on_device(name, value)
@@ -69,6 +70,11 @@ class Arguments:
             )
         argument = self.launch.argument(name, value)
         return GlobalAddress(argument, DataType("int8" if argument.dtype == bool else argument.dtype))
+
+
+def _is_tiling(value: Any) -> bool:
+    """The library's tilings are dataclasses."""
+    return dataclasses.is_dataclass(value) and not isinstance(value, Marked)
 
 
 def _wants_number(parameter: inspect.Parameter) -> bool:

@@ -6,6 +6,7 @@ checker they are plain numbers all the same, so that a kernel can mix them with 
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
@@ -273,6 +274,8 @@ def _real_method(function: Callable[..., Any], reflected: bool) -> Callable[...,
             return from_memory(None, self.dtype)
         result = _new(type(self))
         result.plain = function(value, self.plain) if reflected else function(self.plain, value)
+        if not math.isfinite(result.plain) and math.isfinite(value) and math.isfinite(self.plain):
+            current_core().suspects.scalar_origin = f"the scalar arithmetic of {here()} made it from finite operands"
         return result
 
     return method

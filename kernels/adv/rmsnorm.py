@@ -31,7 +31,7 @@ def _taint(marks: list[Array], values: object, ori_h: int, reciprocal: float) ->
     return np.asarray(x | x[:, :ori_h].any(axis=1, keepdims=True) | gamma)
 
 
-_OP = Op("adv.rmsnorm", _compute, pairs("f16 f32"), taint=_taint)
+_OP = Op("adv.rmsnorm", _compute, pairs("f16 f32"), taint=_taint, neutral=0)
 
 
 def _rmsnorm(

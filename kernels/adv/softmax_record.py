@@ -2,6 +2,8 @@
 
 from itertools import combinations, product
 
+import numpy as np
+
 from tilemu.emulator.checks.operands import check_types
 from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.decoders.addressing import (
@@ -22,6 +24,7 @@ from tilemu.tiling.softmax_call import SoftmaxCall
 Tensors = dict[str, UbView]  # by role
 
 _FLOATS = pairs("f16 f32")
+_NEUTRAL = {"softmax": -np.inf, "log_softmax": -np.inf, "softmax_flash_v2": -np.inf, "softmax_grad": 0}
 _IN_SRC_TYPE = ("dst", "src", "grad", "exp_max")
 _MAY_BE_IN_PLACE = {("dst", "src"), ("dst", "grad"), ("sum", "in_sum"), ("max", "in_max")}
 
@@ -48,7 +51,10 @@ def record(call: SoftmaxCall, outputs: Tensors, inputs: Tensors, temp_buffer: Ub
     used, work = 0, sequences.Deferred(sequences.softmax, call, tiling) if tiling else ()
     if tiling:
         used = tiling.split_m * call.row_scratch() if call.chip.softmax_in_chunks else call.least_scratch()
-    op, kept = Op(call.name, rows.compute, taint=rows.taint), writes if rows.keeps_padding else ()
+    op, kept = (
+        Op(call.name, rows.compute, taint=rows.taint, neutral=_NEUTRAL.get(call.api), extent=(call.ori_m, call.ori_k)),
+        writes if rows.keeps_padding else (),
+    )
     result = Instruction(op, writes, reads + kept, scratch.operands(used), work=work)
     return in_order(result) if call.front and writes[0].address in (reads[0].address, reads[1].address) else result
 

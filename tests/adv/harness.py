@@ -76,10 +76,9 @@ def whole(array):
 
 def undefined_elements(tensor, shape):
     """Which elements of a tensor the checker holds to be undefined; for use inside `call`."""
-    from tilemu.emulator.checks.undefined import marks_of
     from tilemu.emulator.machine.core import current_core
 
-    return marks_of(current_core().ub, tensor.view.operand("", shape)).load() != 0
+    return current_core().ub.undefined.window(tensor.view.operand("", shape)).load() != 0
 
 
 def random(shape, dtype, scale=3.0, seed=0):

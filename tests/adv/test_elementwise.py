@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from adv.harness import assert_close, clean, fresh, launch, random, undefined_elements
 
+import tilemu
 from tilemu import asc, tiling
 from tilemu.asc import adv
 from tilemu.emulator.records import Instruction
@@ -50,6 +51,7 @@ def apply(call, *values, dtype=FLOAT):
     return clean(lambda t: call(t.y, t.x), x=x, y=fresh(x.shape, dtype), tmp=None).y.tolist()
 
 
+@tilemu.capture(ignore="non-finite")
 def test_special_values():
     assert apply(adv.round, 0.5, 1.5, 2.5, -2.5) == [0, 2, 2, -2]
     assert apply(adv.sign, -np.inf, -1e-45, -0.0, np.nan, 3) == [-1, -1, 0, 0, 1]

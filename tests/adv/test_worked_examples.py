@@ -5,6 +5,7 @@ import json
 import numpy as np
 from adv.harness import clean, fresh
 
+import tilemu
 from tilemu import asc, tiling
 from tilemu.asc import adv
 from tilemu.kernels.adv.functions import FUNCTIONS
@@ -45,6 +46,7 @@ def values(tensor):
     return np.array([float("nan" if x is None else x) for x in tensor["data"]]).reshape(tensor["shape"])
 
 
+@tilemu.capture(ignore="non-finite")  # some take acosh of values below 1
 def test_examples(reference):
     lines = (reference / "doc_examples.jsonl").read_text(encoding="utf-8").splitlines()
     examples = [example for example in map(json.loads, lines) if example["api"] in CALLS]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from harness import barrier, in_ub, launch, local, verdict
 
+import tilemu
 from tilemu import asc
 
 INF, NAN = np.inf, np.nan
@@ -73,6 +74,7 @@ def test_casts_to_integers_saturate(dst):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@tilemu.capture(ignore="non-finite")
 def test_special_values(dtype):
     a, b = np.array([[0.0, -0.0, -0.0, NAN, 1, -INF], [-0.0, 0.0, -0.0, 1, NAN, INF]], dtype)
     assert_same_bits(apply("max", a, b), [0.0, 0.0, -0.0, NAN, NAN, INF])

@@ -29,7 +29,7 @@ def test_only_atomics_of_one_operation_commute(second, expect):
     assert verdict(launch(kernel, ints(), cores=2)) == expect
 
 
-@pytest.mark.parametrize(("flushed", "expect"), [(0, set()), (16, {"core-race"}), (None, {"core-race"})])
+@pytest.mark.parametrize(("flushed", "expect"), [(0, set()), (16, {"scalar-cache"}), (None, {"scalar-cache"})])
 def test_other_cores_see_a_scalar_store_only_after_its_write_back(flushed, expect):
     def kernel(gm):
         if asc.get_block_idx() == 0:
