@@ -54,6 +54,8 @@ def _describe(name: str, a: Operand, b: Operand) -> str:
 def _identical(a: Operand, b: Operand) -> bool:
     if a.address != b.address or a.footprint.itemsize != b.footprint.itemsize:
         return False
+    if a.footprint.dense and b.footprint.dense:
+        return a.footprint.size == b.footprint.size
     return a.footprint is b.footprint or np.array_equal(_addresses(a), _addresses(b))
 
 

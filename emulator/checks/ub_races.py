@@ -4,6 +4,7 @@ Nearly always, everything done to a buffer precedes its latest access, and that 
 comparison proves it. Otherwise the accesses that are not yet ordered are compared byte by byte.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -17,9 +18,11 @@ from tilemu.emulator.records import PIPES, S
 from tilemu.emulator.sites import Site
 
 NO_PIPE = 4  # an extra clock entry that never advances
-_LOG_SLACK = 32  # accesses that a log may gain before it is pruned
+_LOG_SLACK = 64  # accesses that a log may gain before it is pruned
 _LONG_SCAN = 8  # unordered accesses from which it pays to sum them up
-_EARLIER_TIME = attrgetter("earlier_time")
+_EARLIER_TIME, _START, _END = map(attrgetter, ("earlier_time", "start", "end"))
+# The stack starts above a hoisted buffer, also where the kernel names that buffer after using the stack.
+_NEVER_MEET = {Use.HOISTED, Use.STACK}
 
 
 @dataclass(slots=True, eq=False)
@@ -60,13 +63,22 @@ class _Backlog:
 class _History:
     """The accesses to a buffer, and to all buffers that share bytes with it."""
 
-    __slots__ = ("backlogs", "limits", "logs", "pipe", "time")
+    __slots__ = ("backlogs", "buffers", "end", "limits", "logs", "pipe", "start", "time")
 
-    def __init__(self) -> None:
+    def __init__(self, start: int, end: int) -> None:
+        self.start, self.end, self.buffers = start, end, list[Buffer]()
         self.pipe, self.time = S, 0  # the access that follows all others; NO_PIPE if there is none
         self.logs: list[Log] = [{}, {}, {}, {}]  # for each pipe
         self.limits = [_LOG_SLACK] * 4
         self.backlogs: dict[tuple[int, int], _Backlog] = {}  # by the later pipe and the earlier
+
+    def absorb(self, above: "_History") -> None:
+        self.logs = [
+            dict(sorted((ours | theirs).items(), key=itemgetter(1)))
+            for ours, theirs in zip(self.logs, above.logs, strict=True)
+        ]
+        self.pipe, self.time, self.end, self.backlogs = NO_PIPE, max(self.time, above.time), above.end, {}
+        self.buffers += above.buffers
 
     def prune(self, pipe: int) -> None:
         """Drop the accesses whose bytes later ones of the same kind all cover."""
@@ -80,16 +92,21 @@ class _History:
 
 
 class _Histories(dict[Buffer, _History]):
+    def __init__(self) -> None:
+        self._in_order: list[_History] = []  # by address; their ranges do not overlap
+
     def __missing__(self, buffer: Buffer) -> _History:
-        aliased = {history for other, history in self.items() if _share_bytes(buffer, other)}
-        history = aliased.pop() if len(aliased) == 1 else _History()
-        if aliased:
-            history.pipe = NO_PIPE
-            for pipe, log in enumerate(history.logs):
-                log.update(sorted((entry for old in aliased for entry in old.logs[pipe].items()), key=itemgetter(1)))
-            self.update({other: history for other, old in self.items() if old in aliased})
-        self[buffer] = history
-        return history
+        known = self._in_order
+        first = bisect_right(known, buffer.start, key=_END)
+        last = max(first, bisect_left(known, buffer.end, key=_START))
+        history, *others = known[first:last] or [_History(buffer.start, buffer.end)]
+        for other in others:
+            history.absorb(other)
+            self.update(dict.fromkeys(other.buffers, history))
+        history.start, history.end = min(history.start, buffer.start), max(history.end, buffer.end)
+        history.buffers.append(buffer)
+        known[first:last] = [history]
+        return self.setdefault(buffer, history)
 
 
 class UbRaces:
@@ -153,7 +170,7 @@ class UbRaces:
             scanned += 1
             if time < now and (access.writes or earlier.writes):
                 byte = first_shared_byte(access.footprint, access.address, earlier.footprint, earlier.address)
-                if byte is not None:
+                if byte is not None and {access.buffer.use, earlier.buffer.use} != _NEVER_MEET:
                     describe = partial(_describe, access, pipe, earlier, earlier_pipe, byte)
                     return Hazard(pipe, earlier_pipe, time, earlier.site, access.buffer, describe)
         # An old backlog that led here holds accesses that have been ordered since.
@@ -168,11 +185,6 @@ def _latest(log: Log, before: int) -> int:
         if time < before:
             return time
     return 0
-
-
-def _share_bytes(a: Buffer, b: Buffer) -> bool:
-    # The stack starts above a hoisted buffer, also where the kernel names that buffer after using the stack.
-    return a.start < b.end and b.start < a.end and {a.use, b.use} != {Use.HOISTED, Use.STACK}
 
 
 def _describe(access: Access, pipe: int, earlier: Access, earlier_pipe: int, byte: int) -> str:

@@ -1,6 +1,6 @@
 """Undefined data, followed bit by bit until it reaches GM, a scalar or an address."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from tilemu.emulator.reporting import report
 Part = tuple[tuple[Operand, ...], tuple[Operand, ...]]  # the writes and the reads that happen together
 
 
-def track(ub: UnifiedBuffer, record: Instruction, part: Part, has_data: bool, live: Iterable[Buffer]) -> bool:
+def track(ub: UnifiedBuffer, record: Instruction, part: Part, has_data: bool, live: Mapping[Buffer, bool]) -> bool:
     """Carry undefined bits from an instruction's sources to its results. Call it before the instruction computes.
 
-    `live` are the buffers whose data the kernel still needs. Says whether the instruction left nothing undefined.
+    `live` says which buffers the kernel still needs. Returns whether the instruction left nothing undefined.
     """
     undefined, (writes, reads) = ub.undefined, part
     for source in reads:
@@ -38,7 +38,7 @@ def reached(record: Instruction, marks: list[Array], values: list[Array] | None)
 
 
 def _spread(
-    ub: UnifiedBuffer, record: Instruction, part: Part, source: Operand, has_data: bool, live: Iterable[Buffer]
+    ub: UnifiedBuffer, record: Instruction, part: Part, source: Operand, has_data: bool, live: Mapping[Buffer, bool]
 ) -> None:
     undefined, (writes, reads) = ub.undefined, part
     origin = undefined.origin(undefined.first(source) or 0)
@@ -56,7 +56,7 @@ def mark(ub: UnifiedBuffer, operand: Operand, undefined: Array, origin: str) -> 
     ub.undefined.blame(operand, origin)
 
 
-def _spoil_scratch(ub: UnifiedBuffer, record: Instruction, live: Iterable[Buffer]) -> None:
+def _spoil_scratch(ub: UnifiedBuffer, record: Instruction, live: Mapping[Buffer, bool]) -> None:
     for operand in record.scratch:
         if not ub.undefined.is_full(operand):
             name = record.op.name
@@ -66,9 +66,9 @@ def _spoil_scratch(ub: UnifiedBuffer, record: Instruction, live: Iterable[Buffer
             ub.mark_epoch += 1
 
 
-def _check_library_scratch(ub: UnifiedBuffer, name: str, live: Iterable[Buffer]) -> None:
+def _check_library_scratch(ub: UnifiedBuffer, name: str, live: Mapping[Buffer, bool]) -> None:
     library = ub.library
-    for buffer in live:
+    for buffer in filter(live.get, live):
         if (ub.undefined.marks[max(buffer.start, library.start) : min(buffer.end, library.end)] != 0xFF).any():
             report(
                 "overlap",

@@ -1,7 +1,8 @@
 """Runs a launch: its cores one after another, each until it ends or waits for another core."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
 
@@ -19,6 +20,7 @@ from tilemu.emulator.run import Run, bytes_covered
 from tilemu.emulator.sites import Line
 from tilemu.emulator.trace import share_records
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 Body = Callable[[Core], None]
 
 
@@ -26,7 +28,7 @@ def execute(launch: Launch, body: Body) -> Run:
     """Call `body` on each core. If that raises, the arguments are left as they were."""
     scheduler, finished = _Scheduler(launch, body), False
     try:
-        with suppress(Halt), np.errstate(all="call", under="ignore", call=_note_overflow):
+        with suppress(Halt), _fewer_collections(), np.errstate(all="call", under="ignore", call=_note_overflow):
             scheduler.run_all()
             for argument in launch.arguments:
                 check_filled(argument, launch.log, launch.site)
@@ -41,6 +43,20 @@ def execute(launch: Launch, body: Body) -> Run:
         for observer in launch.settings.observers:
             observer(launch.run)
     return launch.run
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Records are many and stay alive, so the garbage collector would spend a third of the time looking at them."""
+    usual = gc.get_threshold()
+    raised = 0 < usual[0] < _OBJECTS_BETWEEN_COLLECTIONS  # if not, the program or another thread has chosen
+    if raised:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *usual[1:])
+    try:
+        yield
+    finally:
+        if raised:
+            gc.set_threshold(*usual)
 
 
 def _note_overflow(what: str, flags: int) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,13 +17,25 @@ from tilemu.emulator.memory.footprints import Window, listed
 from tilemu.emulator.memory.ub import UnifiedBuffer, Use
 from tilemu.emulator.records import Instruction, Op, Operand
 
+Arithmetic = Callable[[], object]
 _REGISTER = Use.REGISTER
 
 
 class Step:
     """An instruction within the UB."""
 
-    __slots__ = ("accesses", "clean_at", "overwritten", "params", "parts", "pipe", "record", "runs", "scalar", "traced")
+    __slots__ = (
+        "accesses",
+        "clean_at",
+        "overwritten",
+        "params",
+        "pipe",
+        "record",
+        "repeats",
+        "run",
+        "scalar",
+        "traced",
+    )
 
     def __init__(self, core: Core, record: Instruction, computes: bool) -> None:
         self.record = self.traced = record
@@ -32,51 +43,57 @@ class Step:
         self.clean_at = -1  # while this is the UB's `mark_epoch`, no operand has a mark in any shadow
         self.scalar: Array | None = None if record.scalar is None else np.zeros((), record.scalar)
         self.params = record.params if self.scalar is None else (self.scalar, *record.params)
-        self.parts: list[Part] = [(record.writes, record.reads)]
+        self.repeats: list[tuple[Part, Arithmetic]] | None = None
+        self.overwritten: memoryview | None = None
+        ub, op, writes = core.ub, record.op, record.writes
         shared, chained = check_overlap(record)
-        if chained and record.op.taint is None and record.writes[0].lanes:
+        if chained and op.taint is None and writes[0].lanes:
             # A repeat reads what an earlier one wrote, so they are carried out one by one.
-            repeats = zip(*map(_repeats, record.writes + record.reads), strict=True)
-            self.parts = [(operands[:1], operands[1:]) for operands in repeats]
-        self.runs = [self._arithmetic(core.ub, *part) if computes and part[0] else _nothing for part in self.parts]
-        # To tell an inf that it makes from one that it was given, it needs the sources that it overwrites.
-        self.overwritten = None
-        if shared and computes and record.op.overflows and shared.dtype.kind not in "iu":
-            self.overwritten = core.ub.memory[
-                shared.address + shared.footprint.lo : shared.address + shared.footprint.hi
-            ]
+            parts = [(each[:1], each[1:]) for each in zip(*map(_repeats, writes + record.reads), strict=True)]
+            self.repeats = [(part, self._arithmetic(ub, *part) if computes else _nothing) for part in parts]
+            self.run: Arithmetic = partial(_run_each, self.repeats)
+        else:
+            self.run = self._arithmetic(ub, writes, record.reads) if computes and writes else _nothing
+        if shared and computes and op.overflows and shared.dtype.kind not in "iu":
+            # To tell an inf that it makes from one that it was given, it needs the sources that it overwrites.
+            self.overwritten = ub.memory[shared.address + shared.footprint.lo : shared.address + shared.footprint.hi]
 
-    def _arithmetic(
-        self, ub: UnifiedBuffer, writes: tuple[Operand, ...], reads: tuple[Operand, ...]
-    ) -> Callable[[], object]:
+    def _arithmetic(self, ub: UnifiedBuffer, writes: tuple[Operand, ...], reads: tuple[Operand, ...]) -> Arithmetic:
         op, dst = self.record.op, writes[0]
-        if type(op.compute) is np.ufunc and _fits_ufunc(dst, reads):
-            memory = ub.bytes
-            sources = [source.footprint.array(memory, source.address, source.dtype) for source in reads]
-            return partial(op.compute, *sources, *self.params, dst.footprint.array(memory, dst.address, dst.dtype))
+        footprint, memory = dst.footprint, ub.bytes
+        if type(op.compute) is np.ufunc and (footprint.dense or footprint.is_one_to_one):
+            result, sources = footprint.array(memory, dst.address, dst.dtype), []
+            for source in reads:
+                if source.footprint is footprint and source.address == dst.address and source.dtype is dst.dtype:
+                    sources.append(result)
+                elif source.footprint.listed is None and source.footprint.shape == footprint.shape:
+                    sources.append(source.footprint.array(memory, source.address, source.dtype))
+            if len(sources) == len(reads):  # NumPy can write the results straight into the UB
+                return partial(op.compute, *sources, *self.params, result)
         results = [operand.in_write_order().window(ub) for operand in writes]
         return partial(_compute, op, results, [operand.window(ub) for operand in reads], self.params)
 
     def issue(self, core: Core, offset: int) -> None:
-        core.races.check(self.accesses, self.pipe, core.step())
+        core.time = time = core.time + 1  # core.step(), spelt out for speed
+        if time > core.alarm:
+            core.enforce_limits()
+        core.races.check(self.accesses, self.pipe, time)
         core.records.append(self.traced)
         suspects = core.suspects
         if suspects.unfilled:
             suspects.note_use(self.record.writes, self.record.reads)
-        before = None if self.overwritten is None else self.overwritten.tobytes()
+        before = self.overwritten and self.overwritten.tobytes()
         if self.clean_at == core.ub.mark_epoch:
-            for run in self.runs:
-                run()
+            self.run()
         else:
             self.run_with_marks(core)
         if suspects.saw_overflow and core.compute:
-            suspects.note_overflow(self.record, self.scalar, partial(self._sources, core.ub, before))
+            suspects.note_overflow(self.record, self.scalar, partial(self._sources, core.ub, before or b""))
 
     def run_with_marks(self, core: Core) -> None:
         ub, record, suspects, clean = core.ub, self.record, core.suspects, True
-        for part, run in zip(self.parts, self.runs, strict=True):
-            in_use = compress(core.buffers, core.buffers.values()) if record.scratch else ()
-            clean &= undefined.track(ub, record, part, core.compute, in_use)
+        for part, run in self.repeats or (((record.writes, record.reads), self.run),):
+            clean &= undefined.track(ub, record, part, core.compute, core.buffers)
             if suspects.shadows:
                 clean &= suspects.follow(record, part, self.params, run)
             else:
@@ -84,9 +101,9 @@ class Step:
         if clean:
             self.clean_at = ub.mark_epoch
 
-    def _sources(self, ub: UnifiedBuffer, before: bytes | None) -> list[Array]:
+    def _sources(self, ub: UnifiedBuffer, before: bytes) -> list[Array]:
         """The sources as they were, given what the overwritten bytes held."""
-        if self.overwritten is None or before is None:
+        if self.overwritten is None:
             return [operand.window(ub).load() for operand in self.record.reads]
         after, self.overwritten[:] = self.overwritten.tobytes(), before
         sources = [operand.window(ub).load().copy() for operand in self.record.reads]
@@ -96,13 +113,15 @@ class Step:
 
 def _accesses(record: Instruction) -> tuple[Access, ...]:
     """A source that is overwritten in place counts as the write alone."""
-    site, accesses = record.site, {}
-    for writes, operands in ((False, record.reads), (True, record.writes + record.scratch)):
-        for operand in operands:
-            buffer, address, footprint = where = operand.buffer, operand.address, operand.footprint
-            if buffer.use is not _REGISTER:
-                accesses[where] = Access(buffer, address, footprint, writes, site)
-    return tuple(accesses.values())
+    site, writes, accesses = record.site, record.writes, []
+    for operand in record.reads:
+        in_place = writes and operand.address == writes[0].address and operand.footprint is writes[0].footprint
+        if operand.buffer.use is not _REGISTER and not (in_place and operand.buffer is writes[0].buffer):
+            accesses.append(Access(operand.buffer, operand.address, operand.footprint, False, site))
+    for operand in writes + record.scratch:
+        if operand.buffer.use is not _REGISTER:
+            accesses.append(Access(operand.buffer, operand.address, operand.footprint, True, site))
+    return tuple(accesses)
 
 
 def _repeats(operand: Operand) -> list[Operand]:
@@ -111,13 +130,9 @@ def _repeats(operand: Operand) -> list[Operand]:
     return [replace(operand, footprint=listed(offsets[i : i + operand.lanes], itemsize)) for i in starts]
 
 
-def _fits_ufunc(dst: Operand, sources: tuple[Operand, ...]) -> bool:
-    """Whether NumPy can write the results straight into the UB."""
-    shape = dst.footprint.shape
-    for source in sources:
-        if source.footprint.listed is not None or source.footprint.shape != shape:
-            return False
-    return dst.footprint.listed is None and not dst.footprint.repeats_bytes
+def _run_each(repeats: list[tuple[Part, Arithmetic]]) -> None:
+    for _, run in repeats:
+        run()
 
 
 def _compute(op: Op, writes: list[Window], reads: list[Window], params: tuple[Any, ...]) -> None:

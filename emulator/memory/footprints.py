@@ -79,6 +79,11 @@ class Footprint:
         return self.bits.bit_count() < self.size * self.itemsize
 
     @property
+    def is_one_to_one(self) -> bool:
+        """Whether a NumPy view can take one result for each element."""
+        return self.listed is None and not self.repeats_bytes
+
+    @property
     def bits(self) -> int:
         """Bit i is set if byte `lo + i` is touched."""
         if self.dense:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.memory.footprints import Footprint, contiguous, listed, strided
+from tilemu.emulator.memory.footprints import Footprint, listed, strided
 
 
 class Lanes(NamedTuple):
@@ -23,11 +23,6 @@ class Lanes(NamedTuple):
     @property
     def active(self) -> int:
         return self.mask.bit_count()
-
-    @property
-    def is_prefix(self) -> bool:
-        """Whether the mask holds the first lanes of a repeat, with no gap."""
-        return not self.mask & self.mask + 1
 
     def positions(self) -> Array:
         """Each lane that takes part, as an index into a [repeats, width] grid."""
@@ -59,7 +54,7 @@ _positions = lru_cache(maxsize=64)(Lanes.positions)
 
 
 def counted(total: int, width: int) -> Lanes:
-    return Lanes(width, -(-total // width), (1 << width) - 1, total)
+    return tuple.__new__(Lanes, (width, -(-total // width), (1 << width) - 1, total))
 
 
 def masked(mask: int, repeats: int, width: int) -> Lanes:
@@ -70,10 +65,11 @@ def masked(mask: int, repeats: int, width: int) -> Lanes:
 @lru_cache(maxsize=256)
 def lane_footprint(lanes: Lanes, itemsize: int, block_stride: int, repeat_stride: int) -> Footprint:
     """Where an operand's lanes lie. Strides are in blocks."""
-    per_block, active, step = BLOCK // itemsize, lanes.active, repeat_stride * BLOCK
-    prefix = lanes.is_prefix
-    if block_stride == 1 and prefix and (lanes.repeats <= 1 or step == active * itemsize):
-        return contiguous((lanes.total,), itemsize)
+    _, repeats, mask, total = lanes
+    active, step, prefix = mask.bit_count(), repeat_stride * BLOCK, not mask & mask + 1  # the first lanes, with no gap
+    if block_stride == 1 and prefix and (repeats <= 1 or step == active * itemsize):
+        return Footprint((total,), itemsize)
+    per_block = BLOCK // itemsize
     if prefix and lanes.total == lanes.repeats * active:
         if active % per_block == 0:
             shape = (lanes.repeats, active // per_block, per_block)

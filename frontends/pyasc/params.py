@@ -24,7 +24,7 @@ class DataCopyPadExtParams(NamedTuple):
 
     @property
     def plain(self) -> params.DataCopyPadExtParams:
-        return params.DataCopyPadExtParams._make(self[1:])
+        return tuple.__new__(params.DataCopyPadExtParams, self[1:])
 
 
 @dataclass(init=False, unsafe_hash=True)
