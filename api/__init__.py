@@ -17,6 +17,7 @@ _HOMES = {
     **dict.fromkeys(["output", "workspace"], "emulator.memory.gm"),
     "Run": "emulator.run",
     **dict.fromkeys(["Fault", "KernelError", "KernelWarning"], "emulator.faults"),
+    "check": "checker",
     "dispatch": "kernels.dispatch",
     "each_tile": "kernels.tiles",
     "explore": "explorer",

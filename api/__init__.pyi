@@ -13,16 +13,19 @@ from tilemu import asc as asc
 from tilemu.kernels.operators import asinh as asinh
 from tilemu.kernels.operators import atan as atan
 from tilemu.emulator.settings import capture as capture
+from tilemu.checker import check as check
 from tilemu.kernels.dispatch import dispatch as dispatch
 from tilemu.kernels.tiles import each_tile as each_tile
 from tilemu.kernels.operators import exp as exp
 from tilemu.explorer import explore as explore
 from tilemu.kernels.operators import log as log
 from tilemu.kernels.operators import log_softmax as log_softmax
+from tilemu.emulator.memory.gm import output as output
 from tilemu import plot as plot
 from tilemu.kernels.operators import softmax as softmax
 from tilemu.kernels.user.tiled import tiled as tiled
 from tilemu import tiling as tiling
+from tilemu.emulator.memory.gm import workspace as workspace
 
 __version__: str
 

@@ -13,6 +13,7 @@ from tilemu.emulator.chips import DEFAULT_SOC, Chip, find_chip
 from tilemu.emulator.silencing import FaultRules, parse_kinds
 
 if TYPE_CHECKING:
+    from tilemu.emulator.memory.gm import Store
     from tilemu.emulator.run import Run
 
 
@@ -30,6 +31,8 @@ class Settings(FaultRules):
     """Each is called with every run, when it ends."""
     before_write: Callable[[Any], object] | None = None
     """Called with each of the caller's arrays, before a launch first writes it."""
+    stores: list[Store] | None = None
+    """Each store to GM is added to it, in order."""
 
     @property
     def chip(self) -> Chip:

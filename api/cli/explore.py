@@ -4,14 +4,13 @@ import ast
 import itertools
 import os
 import re
-import runpy
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout, suppress
+from contextlib import redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
-from tilemu.cli import parsing
+from tilemu.cli import loading, parsing
 from tilemu.emulator.chips import DEFAULT_SOC
 
 if TYPE_CHECKING:
@@ -51,9 +50,12 @@ def main(args: Namespace) -> int:
 
     _check(args)
     space = {name: getattr(args, name) for name in _KNOBS if getattr(args, name) is not None} | dict(args.set)
-    with redirect_stdout(sys.stderr), _executor(args.jobs) as executor:  # what a script prints is no part of the table
+    with (
+        redirect_stdout(sys.stderr),
+        loading.executor(args.jobs) as executor,
+    ):  # what a script prints is no part of the table
         if ":" in args.target or args.target.endswith(".py"):
-            launch, dtype = _function(args.target), args.dtype
+            launch, dtype = loading.script_function(args.target), args.dtype
         elif args.shape is None:
             raise ValueError(f"give a shape, as in: tilemu explore {args.target} 4096x1000")
         else:
@@ -69,8 +71,8 @@ def main(args: Namespace) -> int:
 
 def _check(args: Namespace) -> None:
     """Find what would fail only after a long sweep."""
-    if args.jobs < 1 or args.top < 0:
-        raise ValueError("--jobs must be at least 1, and --top at least 0")
+    if args.top < 0:
+        raise ValueError("--top must be at least 0")
     if args.csv == args.json == "-":
         raise ValueError("--csv and --json cannot both go to the terminal; give one a file")
     for path in filter(None, (args.csv, args.json, args.plot)):
@@ -95,31 +97,6 @@ def _show(sweep: "Sweep", args: Namespace) -> None:
             print(f"\nThe struct for one tile of rank 1:\n{sweep.best.code(args.code)}")
     if args.plot and sweep.legal:
         sweep.plot().savefig(args.plot)
-
-
-def _executor(jobs: int) -> AbstractContextManager[Any]:
-    if jobs == 1:
-        return nullcontext()
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    # A script may have started JAX, whose threads do not survive a fork. What workers print goes to stderr.
-    return ProcessPoolExecutor(min(jobs, os.cpu_count() or 1), get_context("spawn"), os.dup2, (2, 1))
-
-
-def _function(target: str) -> Any:
-    from tilemu import compat
-
-    path, _, name = target.rpartition(":")
-    if not (path and name.isidentifier()):
-        raise ValueError(f"name the function that launches the kernel, as in {target.removesuffix(':')}:launch")
-    if not os.path.isfile(path):
-        raise ValueError(f"there is no file {path}")
-    compat.install()
-    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
-    if not callable(function := runpy.run_path(path).get(name)):
-        raise ValueError(f"{path} has no function {name}")
-    return function
 
 
 def _axis(text: str) -> tuple[str, Any]:

@@ -1,6 +1,5 @@
 """Try every tiling in a space, and rank them by predicted time."""
 
-import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -12,7 +11,7 @@ from tilemu.emulator.timing.estimate import check_conditions
 from tilemu.explorer.kernel_subject import KernelSubject
 from tilemu.explorer.operator_subject import KNOBS, OperatorSubject
 from tilemu.explorer.space import MAX_POINTS, Space
-from tilemu.explorer.subject import Subject
+from tilemu.explorer.subject import Subject, name_of
 from tilemu.explorer.table import Row, Sweep
 from tilemu.explorer.workers import try_all
 from tilemu.frontends.pyasc.jit import Kernel
@@ -49,14 +48,12 @@ def explore(
     """
     if not isinstance(space, Mapping | None):
         raise TypeError(f"space must be a dict such as {{'tile': [8, 16]}}, not {space!r}; a shape goes in shape=")
-    if not (executor is None or isinstance(executor, Executor)):
-        raise TypeError(f"executor must be a concurrent.futures executor (Dask: client.get_executor()), not {executor}")
     common = _conditions(soc, l2)
     subject: Subject
     parameters: Iterable[str]
     if (op := _operator_name(launch)) or hasattr(launch, "problem_of"):
         if shape is None or dtype is None:
-            raise TypeError(f"exploring {op or _name(launch)} needs shape= and dtype=")
+            raise TypeError(f"exploring {op or name_of(launch)} needs shape= and dtype=")
         subject = OperatorSubject.of(op or launch, shape, dtype, **common)
         points, parameters = subject.space(space or {}), KNOBS
     else:
@@ -64,8 +61,8 @@ def explore(
             raise TypeError("shape and dtype are for a tiled or built-in operator; a launch brings its own arrays")
         points = Space(space or {})
         function, parameters = _checked(launch, points), points.axes
-        subject = KernelSubject(name=_name(function), launch=function, compute=compute, **common)
-    return Sweep.ranked(subject, parameters, points, try_all(subject, points, executor, progress))
+        subject = KernelSubject(name=name_of(function), launch=function, compute=compute, **common)
+    return Sweep.ranked(subject, parameters, points, try_all(subject.predict, points, executor, progress, "tiling"))
 
 
 def _conditions(soc: str | Chip | None, l2: str) -> dict[str, Any]:
@@ -88,11 +85,5 @@ def _checked(launch: object, space: Space) -> Callable[..., Any]:
     try:
         inspect.signature(launch, follow_wrapped=False).bind(**space.axes)
     except TypeError as error:
-        raise TypeError(f"the space does not fit the parameters of {_name(launch)}: {error}") from None
+        raise TypeError(f"the space does not fit the parameters of {name_of(launch)}: {error}") from None
     return launch
-
-
-def _name(launch: object) -> str:
-    if isinstance(launch, functools.partial):
-        return _name(launch.func)
-    return str(getattr(launch, "__name__", type(launch).__name__)).replace("<lambda>", "launch")

@@ -1,5 +1,6 @@
 """What the explorer needs of the thing that it explores, and what it learns of each point."""
 
+import functools
 import traceback
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -48,8 +49,8 @@ class Subject(ABC):
 
 
 def fault_of(error: Exception) -> Fault:
-    if isinstance(error, KernelError):
-        return error.fault
+    if isinstance(fault := getattr(error, "fault", None), Fault):  # a kernel's, or that of a project's host
+        return fault
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return Fault(
         kind=type(error).__name__,
@@ -61,3 +62,9 @@ def fault_of(error: Exception) -> Fault:
         source=frame.line or "",
         cure="",
     )
+
+
+def name_of(function: object) -> str:
+    if isinstance(function, functools.partial):
+        return name_of(function.func)
+    return str(getattr(function, "__name__", type(function).__name__)).replace("<lambda>", "launch")

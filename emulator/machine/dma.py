@@ -101,8 +101,7 @@ class Store(_Copy):
                 report_unwritten_use(
                     argument, offset + self.footprint.offset_of(int(missing.argmax())), "atomically updates"
                 )
-        argument.written.add(self.footprint, offset)
-        argument.last_store = core.index, self.record.site
+        argument.note_store(core.index, self.record.site, offset, self.footprint)
         if self.clean_at != core.ub.mark_epoch:
             self._check_marks(core, offset, inside)
         if not core.compute:

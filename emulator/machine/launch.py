@@ -49,6 +49,7 @@ class Launch:
 
     def argument(self, name: str, value: Any) -> Argument:
         argument = Argument(name, value, self.settings.compute, self.settings.before_write)
+        argument.stores = self.settings.stores
         self.arguments[argument] = GmRaces(argument)
         self.scalar_caches[argument] = ScalarCaches(self.arguments[argument])
         self.run.written[name] = argument.written, argument.dtype.itemsize

@@ -82,8 +82,7 @@ def store_gm(core: Core, argument: Argument, offset: int, dtype: DType, value: A
     values = np.array([value], dtype).view(np.uint8) if core.compute else None
     if not _touch_gm(core, argument, offset, GmAccess(WRITE, S, footprint, core.site), values):
         return
-    argument.written.add(footprint, offset)
-    argument.last_store = core.index, core.site
+    argument.note_store(core.index, core.site, offset, footprint)
     core.suspects.store_scalar_to_gm(argument.name, value)
     if core.compute:
         if argument.backup is None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tilemu.emulator.arrays import as_numpy, mark_written, takes_results
 from tilemu.emulator.chips import BLOCK, round_up
 from tilemu.emulator.dtypes import Array, as_dtype
 from tilemu.emulator.memory.coverage import Coverage
+from tilemu.emulator.memory.footprints import Footprint
 from tilemu.emulator.sites import Site
 
 MAX_ARGUMENT_BYTES = 64 << 30  # the memory of the largest A2 card
@@ -53,6 +54,21 @@ def _with_role(array: Any, role: Literal["output", "workspace"]) -> Marked:
     return replace(array, role=role) if isinstance(array, Marked) else Marked(array, role)
 
 
+class Store(NamedTuple):
+    """Who wrote which bytes of a caller's array."""
+
+    array: Array
+    name: str  # of the kernel's argument
+    core: int
+    site: Site
+    offset: int
+    footprint: Footprint
+
+    def covers(self, byte: int) -> bool:
+        inside = self.footprint.lo <= byte - self.offset < self.footprint.hi
+        return inside and (self.footprint.dense or byte - self.offset in self.footprint.offsets())
+
+
 class Argument:
     """One array argument. Without `compute` it needs only a shape and a dtype."""
 
@@ -71,6 +87,7 @@ class Argument:
         self.written = marked.written if marked.written and not self.role else Coverage(self.size)
         self.has_undefined = bool(self.role or (marked.written and len(marked.written.gaps())))
         self.last_store: tuple[int, Site] | None = None  # its core and site
+        self.stores: list[Store] | None = None  # where each is to be added
         self.given = value
         self.source: Array = as_numpy(value) if compute else np.empty(0, self.dtype)
         self._use(np.ascontiguousarray(self.source, self.dtype))
@@ -84,6 +101,12 @@ class Argument:
         """Work on a copy, so that another argument in the same array does not see the writes."""
         if not self.staged:
             self._use(self.source.copy())
+
+    def note_store(self, core: int, site: Site, offset: int, footprint: Footprint) -> None:
+        self.written.add(footprint, offset)
+        self.last_store = core, site
+        if self.stores is not None:
+            self.stores.append(Store(self.source, self.name, core, site, offset, footprint))
 
     def begin_writing(self) -> None:
         if not takes_results(self.source):

@@ -1,0 +1,150 @@
+"""Trying one case: making its inputs, running the subject and the reference, and saying what went wrong."""
+
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tilemu.checker.cases import RANGES, Case, Shape, draw, spelt
+from tilemu.checker.comparison import Mismatch, Tolerance, compare, widened
+from tilemu.checker.subjects import Subject
+from tilemu.emulator.arrays import as_numpy, is_torch
+from tilemu.emulator.dtypes import Array
+from tilemu.emulator.faults import Fault
+from tilemu.emulator.memory.gm import Store
+from tilemu.emulator.run import Run
+from tilemu.emulator.settings import Settings, using
+from tilemu.explorer.subject import fault_of
+from tilemu.tiling import TilingError
+
+_LIST_LENGTH = 2  # tensors for an input that takes a list
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    case: Case
+    shapes: tuple[Shape, ...]  # of the inputs as they were made
+    launches: int
+    faults: tuple[Fault, ...]
+    mismatch: Mismatch | None
+    refused: bool  # the host said that it does not take this case
+
+    @property
+    def cause(self) -> Hashable:
+        """What tells failures apart: the first error, from which the rest often follow. None if it passed."""
+        error = next((fault for fault in self.faults if fault.severity == "error"), None)
+        if error:
+            return identity(error)
+        return self.mismatch and (self.mismatch.output, self.mismatch.index is None, identity(self.mismatch.as_fault()))
+
+
+def identity(fault: Fault) -> Hashable:
+    """A gap in an output is put at whichever line stored last, which is no part of its cause."""
+    return fault.kind if fault.kind == "unwritten" else (fault.kind, fault.line)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    subject: Subject
+    reference: Callable[..., Any] | None
+    generate: Callable[..., Any] | None
+    seed: int
+    tolerance: Tolerance
+    settings: Settings
+
+    def __call__(self, case: Case) -> Outcome:
+        try:
+            inputs, expected = self.problem(case)
+        except Exception as problem:
+            problem.add_note(f"while making the inputs and the reference for shape {spelt(*case.shapes)}, {case.types}")
+            raise
+        stores: list[Store] = []
+        result, runs, error = self.launch(inputs, expected, stores=stores if expected else None)
+        faults, mismatch = [fault for run in runs for fault in run.faults], None
+        if error is None and not runs and not faults and all(np.size(array) for array in flat(inputs)):
+            raise ValueError(f"{self.subject.name} launched no kernel; a built-in operator needs engine='emulator'")
+        if error is not None:
+            faults += [fault] if (fault := fault_of(error)) not in faults else []
+        elif expected is not None:
+            outputs = [] if result is None else [as_numpy(array) for array in flat(result)]
+            if len(outputs) != len(expected):
+                raise ValueError(
+                    f"{self.subject.name} returns {len(outputs)} array(s) and the reference {len(expected)}; "
+                    "return the output, or a tuple of all"
+                )
+            with np.errstate(all="ignore"):
+                mismatch = compare(outputs, expected, self.tolerance, stores)
+        return Outcome(
+            case=case,
+            shapes=tuple(np.shape(array) for array in flat(inputs)) or case.shapes,
+            launches=len(runs),
+            faults=tuple(faults),
+            mismatch=mismatch,
+            refused=isinstance(error, TilingError),
+        )
+
+    def launch(
+        self, inputs: Sequence[Any], expected: Sequence[Array] | None = None, **settings: Any
+    ) -> tuple[Any, list[Run], Exception | None]:
+        runs: list[Run] = []
+        with using(replace(self.settings, observers=(runs.append,), **settings)):
+            try:
+                return self.subject.call(inputs, expected), runs, None
+            except Exception as error:
+                return None, runs, error
+
+    def problem(self, case: Case) -> tuple[list[Any], list[Array] | None]:
+        """The inputs, and what the reference makes of them."""
+        inputs = self.inputs(case)
+        if self.reference is None:
+            return inputs, None
+        first = inputs, self._expected(inputs)
+        if self.generate or _all_finite(first[1]):
+            return first
+        others = (self.inputs(case, values) for values in RANGES[1:])
+        problems = ((inputs, self._expected(inputs)) for inputs in others)
+        return next((problem for problem in problems if _all_finite(problem[1])), first)
+
+    def inputs(self, case: Case, values: tuple[float, float] | None = RANGES[0]) -> list[Any]:
+        """With no `values` the arrays hold zeros, which cost nothing."""
+        rng = case.generator(self.seed)
+        if self.generate:
+            made = self.generate(rng, case.entry, case.types.main)
+            return list(made) if isinstance(made, tuple) else [made]
+        inputs: list[Any] = []
+        for index, (shape, dtype) in enumerate(zip(case.shapes, case.types.inputs, strict=False)):
+            count = _LIST_LENGTH if self.subject.takes_list(index) else 1
+            arrays = [draw(rng, shape, dtype, *values) if values else np.zeros(shape, dtype) for _ in range(count)]
+            inputs.append(arrays if self.subject.takes_list(index) else arrays[0])
+        return inputs
+
+    def _expected(self, inputs: Sequence[Any]) -> list[Array]:
+        assert self.reference is not None
+        takes_tensors = (getattr(self.reference, "__module__", None) or "").partition(".")[0] == "torch"
+
+        def exact(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(exact, value))
+            if not (isinstance(value, np.ndarray) or is_torch(value)):
+                return value
+            array = widened(as_numpy(value))
+            return sys.modules["torch"].from_numpy(array) if takes_tensors or is_torch(value) else array
+
+        with np.errstate(all="ignore"):
+            result = self.reference(*map(exact, inputs))
+        if result is None:
+            raise TypeError("the reference returns None; return the expected output, or a tuple of all")
+        return [as_numpy(array) for array in flat(result)]
+
+
+def flat(value: Any) -> list[Any]:
+    """The arrays of a tuple of arguments or results, some of which may be lists of arrays."""
+    if isinstance(value, tuple | list):
+        return [array for item in value for array in flat(item)]
+    return [] if value is None else [value]
+
+
+def _all_finite(arrays: Sequence[Array]) -> bool:
+    return all(np.isfinite(array).all() for array in arrays)
