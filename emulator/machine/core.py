@@ -107,7 +107,9 @@ class Core(Reporter):
                 f"sets {event_name(flag)} id {record.id}, which is still set from {self._set_flags[flag][1]}",
                 "Wait for a flag before setting it again, or take a free id from `alloc_event_id`.",
             )
-        self._set_flags[flag] = (self.clocks.done(record.source, self.step()), self.site)
+        done = self.clocks.pipes[record.source][:4]  # clocks.done, spelt out for speed
+        done[record.source] = self.step()
+        self._set_flags[flag] = done, self.site
         self.records.append(self.site.placed.get(record) or place(record, self.site))
         if self.deferred and flag in self.deferred:
             self._end_early_wait(flag)

@@ -35,7 +35,7 @@ def load_ub(core: Core, buffer: Buffer, address: int, dtype: DType) -> Any:
     ub, size, suspects = core.ub, dtype.itemsize, core.suspects
     if not _touch_ub(core, buffer, address, size, False):
         return dtype.type(0) if core.compute else None
-    value = np.frombuffer(ub.memory, dtype, 1, address)[0] if core.compute else None
+    value = ub.elements[dtype][address] if core.compute else None
     if not ub.undefined.bytes.startswith(_DEFINED[size], address):
         report_undefined(ub, buffer, address, "reads as a scalar")
     elif suspects.shadows or buffer in suspects.unfilled:
@@ -50,7 +50,7 @@ def store_ub(core: Core, buffer: Buffer, address: int, dtype: DType, value: Any)
             suspects.store_scalar(Operand("dst", buffer, address, BYTE, _BYTES[size]), value)
         ub.undefined.memory[address : address + size] = _DEFINED[size]
         if core.compute:
-            np.frombuffer(ub.memory, dtype, 1, address)[0] = value
+            ub.elements[dtype][address] = value
 
 
 def _touch_gm(core: Core, argument: Argument, offset: int, access: GmAccess, values: Any = None) -> bool:

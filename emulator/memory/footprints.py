@@ -68,8 +68,7 @@ class Footprint:
     def window(self, memory: Array, address: int, dtype: DType) -> Window:
         if self.listed is None:
             return Window(self.array(memory, address, dtype), ..., self.shape)
-        at_every_byte: Array = np.ndarray(len(memory) - self.itemsize + 1, dtype, memory, 0, (1,))
-        return Window(at_every_byte, self.listed + address, self.shape)
+        return Window(at_every_byte(memory, dtype), self.listed + address, self.shape)
 
     @property
     def repeats_bytes(self) -> bool:
@@ -96,6 +95,10 @@ class Footprint:
 
 
 UNSIGNED: dict[int, DType] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
+
+def at_every_byte(memory: Array, dtype: DType) -> Array:
+    return np.ndarray(len(memory) - dtype.itemsize + 1, dtype, memory, 0, (1,))
 
 
 def _is_dense(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> bool:

@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from tilemu.emulator.chips import BLOCK, LIBRARY_SCRATCH, Chip
-from tilemu.emulator.dtypes import Array
+from tilemu.emulator.dtypes import Array, DType
+from tilemu.emulator.memory.footprints import at_every_byte
 from tilemu.emulator.memory.shadow import Shadow
 from tilemu.emulator.sites import NOWHERE, Line, Site
 
@@ -48,6 +49,16 @@ class Buffer:
         return name + (f" (buffer {self.slot})" if self.slot else "")
 
 
+class _Elements(dict[DType, Array]):
+    """For each type, a view in which index i is the element that starts at byte i."""
+
+    def __init__(self, memory: Array) -> None:
+        self._memory = memory
+
+    def __missing__(self, dtype: DType) -> Array:
+        return self.setdefault(dtype, at_every_byte(self._memory, dtype))
+
+
 class UnifiedBuffer:
     """The memory of one core. When that core ends, the next one takes it over."""
 
@@ -55,7 +66,7 @@ class UnifiedBuffer:
         self.size = chip.ub_bytes
         self.reach = self.size + _MARGIN
         self.bytes: Array = _aligned(self.reach + BLOCK)
-        self.memory = self.bytes.data  # quicker than NumPy for single elements
+        self.memory, self.elements = self.bytes.data, _Elements(self.bytes)
         self.undefined = Shadow(len(self.bytes))
         self.mark_epoch = 0  # grows whenever a shadow of the UB gains a mark
         self._buffers: dict[Hashable, Buffer] = {}

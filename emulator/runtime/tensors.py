@@ -113,11 +113,11 @@ class LocalTensor:
 
     def load(self, site: Site, index: int) -> Any:
         """One element, or None under compute=False."""
-        view = self.use(site)
+        view = self.use(site) if self.lease.freed_at else self.view
         return scalar_pipe.load_ub(core_at(site), view.buffer, view.address + index * view.dtype.itemsize, view.dtype)
 
     def store(self, site: Site, index: int, value: Any) -> None:
-        view = self.use(site)
+        view = self.use(site) if self.lease.freed_at else self.view
         scalar_pipe.store_ub(core_at(site), view.buffer, view.address + index * view.dtype.itemsize, view.dtype, value)
 
 

@@ -53,7 +53,8 @@ class Arguments:
                 other.unshare()
 
     def for_one_core(self) -> inspect.BoundArguments:
-        self.bound.arguments.update(copy.deepcopy(self.structs))
+        if self.structs:
+            self.bound.arguments.update(copy.deepcopy(self.structs))
         return self.bound
 
     def _on_device(self, name: str, value: Any) -> Any:

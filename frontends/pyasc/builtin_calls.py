@@ -9,7 +9,7 @@ from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.decoders import casts, gathers
 from tilemu.emulator.reporting import out_of_scope
 from tilemu.emulator.runtime import printing, registers, sync
-from tilemu.emulator.runtime.calls import Call
+from tilemu.emulator.runtime.calls import Call, action
 from tilemu.emulator.runtime.enums import RoundMode, TPosition
 from tilemu.emulator.runtime.tensors import core_at
 from tilemu.frontends.pyasc.datatypes import DataType, KnownTypes
@@ -23,18 +23,18 @@ from tilemu.frontends.pyasc.state import state
 
 
 def _removed_by_insert_sync(call: Call) -> Callable[..., None]:
-    issue = as_function(call)
+    (form,) = call.forms
 
-    @wraps(issue)
-    def function(*args: Any, **kwargs: Any) -> None:
+    @wraps(form.function)
+    def unless_removed(*args: Any) -> None:
         if not state.get().launch.policy.insert_sync:
-            issue(*args, **kwargs)
+            form.function(*args)
             return
         count_step()
         summary = "pyasc removes hand-written flags and barriers when insert_sync is on"
         warn_unportable(summary, "Leave them out, or give the kernel insert_sync=False.")
 
-    return function
+    return as_function(action(unless_removed))
 
 
 set_flag, wait_flag, pipe_barrier = map(_removed_by_insert_sync, (sync.set_flag, sync.wait_flag, sync.pipe_barrier))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, ClassVar
 
 from tilemu.emulator.dtypes import DType, as_dtype
@@ -57,6 +58,9 @@ class DataType:
     def is_numeric(self) -> bool:
         """Whether it is an integer or a floating-point type."""
         return self.is_int() or self.is_float()
+
+
+data_type_of = lru_cache(DataType)  # for a NumPy dtype; quicker than a call of the class
 
 
 class KnownTypes:

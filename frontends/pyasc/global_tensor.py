@@ -9,7 +9,7 @@ from tilemu.emulator.memory.gm import Argument
 from tilemu.emulator.runtime import tensors
 from tilemu.emulator.runtime.enums import CacheMode, CacheRwMode
 from tilemu.emulator.runtime.tensors import GmView
-from tilemu.frontends.pyasc.datatypes import DataType, KnownTypes
+from tilemu.frontends.pyasc.datatypes import DataType, KnownTypes, data_type_of
 from tilemu.frontends.pyasc.frames import here, report
 from tilemu.frontends.pyasc.local_tensor import view_start
 from tilemu.frontends.pyasc.params import ShapeInfo
@@ -65,7 +65,7 @@ class GlobalTensor(tensors.GlobalTensor):
     @property
     def dtype(self) -> DataType:
         """The type of its elements."""
-        return DataType(self.view.dtype)
+        return data_type_of(self.view.dtype)
 
     def __getitem__(self, index: Any) -> GlobalTensor:
         tensor = _new(GlobalTensor)
@@ -78,7 +78,7 @@ class GlobalTensor(tensors.GlobalTensor):
 
     def get_value(self, offset: SupportsIndex) -> Any:
         """Read one element on the scalar pipe."""
-        return from_memory(self.load(here(), element_offset(offset)), DataType(self.view.dtype))
+        return from_memory(self.load(here(), element_offset(offset)), data_type_of(self.view.dtype))
 
     def set_value(self, offset: SupportsIndex, value: Any) -> None:
         """Write one element on the scalar pipe, into this core's cache."""

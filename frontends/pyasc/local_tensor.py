@@ -9,7 +9,7 @@ from tilemu.emulator.elements import bit_width
 from tilemu.emulator.runtime import tensors
 from tilemu.emulator.runtime.allocators import view_by_address
 from tilemu.emulator.runtime.enums import TPosition
-from tilemu.frontends.pyasc.datatypes import DataType, KnownTypes
+from tilemu.frontends.pyasc.datatypes import DataType, KnownTypes, data_type_of
 from tilemu.frontends.pyasc.frames import here, warn_unportable
 from tilemu.frontends.pyasc.params import ShapeInfo
 from tilemu.frontends.pyasc.scalars import convert, element_offset, from_memory, int32, integer
@@ -41,7 +41,7 @@ class LocalTensor(tensors.LocalTensor):
     @property
     def dtype(self) -> DataType:
         """The type of its elements."""
-        return DataType(self.view.dtype)
+        return data_type_of(self.view.dtype)
 
     @property
     def shape(self) -> tuple[int, ...] | None:
@@ -64,7 +64,7 @@ class LocalTensor(tensors.LocalTensor):
 
     def get_value(self, index: SupportsIndex) -> Any:
         """Read one element on the scalar pipe."""
-        return from_memory(self.load(here(), element_offset(index)), DataType(self.view.dtype))
+        return from_memory(self.load(here(), element_offset(index)), data_type_of(self.view.dtype))
 
     def set_value(self, index: SupportsIndex, value: Any) -> None:
         """Write one element on the scalar pipe."""

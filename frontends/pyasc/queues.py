@@ -16,10 +16,8 @@ from tilemu.frontends.pyasc.unsupported import Unsupported
 
 def _tensor(lease: Lease, dtype: Any) -> Any:
     """A tensor of the given type, or for the in-place calls, the given tensor pointed at the buffer."""
-    if type(dtype) is DataType:
-        return LocalTensor.whole(lease, dtype.dtype)
     if not isinstance(dtype, LocalTensor):
-        return _tensor(lease, DataType(dtype))
+        return LocalTensor.whole(lease, DataType(dtype).dtype)
     dtype.view, dtype.lease = LocalTensor.whole(lease, dtype.view.dtype).view, lease
     return None
 
@@ -36,6 +34,8 @@ class TQueBind:
 
     def alloc_tensor(self, dtype: Any = None, *, tensor: LocalTensor | None = None) -> LocalTensor:
         """Take an idle buffer, once its last consumer is done. Given a tensor, point that one at it."""
+        if type(dtype) is DataType and tensor is None:
+            return LocalTensor.whole(self._queue.alloc(here()), dtype.dtype)
         return _tensor(self._queue.alloc(here()), tensor or dtype)  # type: ignore[no-any-return]
 
     def enque(
