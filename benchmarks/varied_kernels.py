@@ -94,7 +94,7 @@ def scalars_beside_vectors(turns: int):
         asc.adds(buffer, buffer, 1.0, 64)
 
 
-@asc.jit
+@asc.jit(kernel_type=asc.KernelType.MIX_AIV_1_0)
 def exchange(slots, rounds: int):
     """In each round a core writes its own block, waits for the others, and reads all the blocks in one copy."""
     slots_gm = asc.GlobalTensor()

@@ -36,6 +36,15 @@ def integer_range(dtype: DType) -> tuple[int, int] | None:
     return low, low + (1 << bit_width(dtype)) - 1
 
 
+def exactly(value: Any, dtype: DType, what: str) -> Any:
+    """`to_element` for a number from the host, which may be rounded but must not wrap, overflow or lose a fraction."""
+    with np.errstate(over="ignore"):
+        element = to_element(value, dtype)
+    if element != value if integer_range(dtype) else math.isinf(element) and not math.isinf(value):
+        raise ValueError(f"{what} is {dtype}, so {value} would arrive as {element}; use a type that holds it")
+    return element
+
+
 def to_element(value: Any, dtype: DType) -> Any:
     """What the scalar unit makes of a number where it expects `dtype`: an int, or a NumPy float."""
     limits = integer_range(dtype)

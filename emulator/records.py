@@ -124,6 +124,7 @@ class Instruction:
     pipe: Final[int] = V
     gm: Final[GmOperand | None] = None
     relay: Final[Relay | None] = None
+    clobbers: Final[tuple[Operand, ...]] = ()  # sources that the real library overwrites; here they keep their data
     site: Final[Site] = field(default_factory=lambda: running.get().site)
 
 

@@ -3,7 +3,7 @@
 from types import ModuleType
 
 from tilemu.emulator.decoders import casts, copies, gathers, reductions, selection, sorting, transposes, vector
-from tilemu.emulator.runtime import printing, registers, sync, system
+from tilemu.emulator.runtime import cross_core, printing, registers, sync, system
 from tilemu.emulator.runtime.calls import Call
 
 
@@ -21,7 +21,7 @@ TOPICS = {
     "Reductions": calls_in(reductions),
     "Gather, transpose and sort": calls_in(gathers, transposes, sorting),
     "Registers": calls_in(registers),
-    "Synchronisation": calls_in(sync),
+    "Synchronisation": calls_in(sync, cross_core),
     "System and debugging": calls_in(system, printing),
 }
 CALLS = {name: call for calls in TOPICS.values() for name, call in calls.items()}

@@ -38,6 +38,7 @@ def launch(body, *arrays, cores=1, soc=None, on_fault="collect", compute=True, *
     def with_tensors(*values):
         body(*(on_gm(value) if isinstance(value, asc.GlobalAddress) else value for value in values))
 
+    options.setdefault("kernel_type", asc.KernelType.MIX_AIV_1_0)
     with tilemu.capture(soc=soc, on_fault=on_fault, compute=compute):
         return _launcher[cores](with_tensors, *arrays, **options)
 

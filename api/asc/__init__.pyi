@@ -686,7 +686,7 @@ def data_copy_pad(dst: LocalTensor, src: LocalTensor, data_copy_params: DataCopy
     """
 
 def data_sync_barrier(arg0: MemDsbT) -> None:
-    """Wait until earlier memory accesses have ended."""
+    """Wait until earlier memory accesses have ended: those to GM (DDR), to the UB, or ALL."""
 
 @overload
 def div(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int, is_set_mask: bool = True) -> None:
@@ -946,6 +946,9 @@ def ib_wait(gm_workspace: GlobalTensor, ub_workspace: LocalTensor, block_idx: in
         block_idx: The index of the core whose flag it is.
         event_id: Tells apart the flags of one event.
     """
+
+def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
+    """Prepare the workspaces of `wait_pre_block` and `notify_next_block`."""
 
 def init_soc_state() -> None:
     """Put the mask and the atomic mode back as a kernel finds them."""

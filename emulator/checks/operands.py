@@ -57,16 +57,6 @@ def check_ub_bounds(ub: UnifiedBuffer, buffer: Buffer, lo: int, hi: int, action:
     return buffer.use is Use.REGISTER or 0 <= lo <= hi <= ub.reach
 
 
-def check_capacity(new: Buffer, needed: int, capacity: int, where: str, buffers: list[Buffer]) -> None:
-    if needed > capacity or new.start < 0:
-        listing = ", ".join(f"{buffer.name} {buffer.size} at {buffer.start}" for buffer in buffers)
-        report(
-            "ub-overflow",
-            f"needs {needed} bytes of {where}, which has {capacity}; the buffers, in bytes: {listing}",
-            f"Save {needed - capacity} bytes with smaller tiles or fewer buffers.",
-        )
-
-
 def report_gm_bounds(argument: Argument, lo: int, hi: int, verb: str) -> None:
     in_slack = lo >= 0 and hi <= argument.slack_end
     if in_slack and verb == "reads":

@@ -21,6 +21,7 @@ from tilemu.emulator.reporting import report
 from tilemu.emulator.sites import Site
 
 STALE, PADDING, NON_FINITE = "stale", "padding", "non-finite"
+CLOBBERED = "vendor-defect"  # a source that the real library uses as scratch, against its manual
 _FILLER = "filler"  # of a padded copy. It does no harm until it changes a reduction, whose result is then PADDING
 
 _REPORTS = {
@@ -29,6 +30,7 @@ _REPORTS = {
         "a result that depends on padding",
         "Reduce only the real elements, or pad with 0 for a sum and with -inf for a max or a softmax.",
     ),
+    CLOBBERED: ("data that is lost on the chip", "Give the call a copy, or write the data again."),
     NON_FINITE: ("an inf or NaN", "Clamp or mask the operands first, or compute in float32."),
 }
 
@@ -83,6 +85,16 @@ class Suspects:
                 self._shadow(_FILLER).fill(operand, str(record.site))
             self._ub.mark_epoch += 1
 
+    def note_clobbered(self, record: Instruction) -> None:
+        shadow = self._shadow(CLOBBERED)
+        for operand in record.clobbers:
+            shadow.fill(
+                operand, f"the real library's `{record.op.name}` overwrites its {operand.role} at {record.site}"
+            )
+        for operand in record.writes:
+            shadow.clear(operand)
+        self._ub.mark_epoch += 1
+
     def note_overflow(self, record: Instruction, scalar: Array | None, sources: Callable[[], list[Array]]) -> None:
         """Mark each inf and NaN that the instruction has just made. `sources` gives them as they were before."""
         self.saw_overflow = False
@@ -121,7 +133,7 @@ class Suspects:
         values = [operand.window(self._ub).load().copy() for operand in reads] if found and self._has_data else None
         compute()
         for kind, marks, origin in found:
-            if kind == STALE:
+            if kind in (STALE, CLOBBERED):
                 carried = reached(record, marks, values)
             else:
                 assert values is not None
@@ -165,7 +177,7 @@ class Suspects:
             origin = "" if shadow.is_clear(operand) else shadow.origin(operand.address)
             if kind == NON_FINITE and not math.isfinite(value):
                 self.scalar_origin = origin
-            elif origin and kind in (STALE, PADDING):
+            elif origin and kind in (STALE, PADDING, CLOBBERED):
                 where = f"byte {operand.address - operand.buffer.start} of {operand.buffer.name}"
                 _report(kind, f"reads as a scalar {{}} from {where}", origin)
 

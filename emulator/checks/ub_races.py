@@ -131,6 +131,10 @@ class UbRaces:
                 history.prune(pipe)
             log[access] = time
 
+    def times(self, pipe: int) -> set[int]:
+        """Of the accesses that it still remembers."""
+        return {time for history in set(self._histories.values()) for time in history.logs[pipe].values()}
+
     def _compare(self, accesses: tuple[Access, ...], pipe: int, time: int) -> None:
         hazards = []
         for access in accesses:

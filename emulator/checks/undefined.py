@@ -61,18 +61,18 @@ def _spoil_scratch(ub: UnifiedBuffer, record: Instruction, live: Mapping[Buffer,
         if not ub.undefined.is_full(operand):
             name = record.op.name
             if operand.buffer.use is Use.LIBRARY:
-                _check_library_scratch(ub, name, live)
+                _check_library_scratch(ub, name, operand, live)
             ub.undefined.fill(operand, f"{record.site} left it undefined, as the {operand.role} of `{name}`")
             ub.mark_epoch += 1
 
 
-def _check_library_scratch(ub: UnifiedBuffer, name: str, live: Mapping[Buffer, bool]) -> None:
-    library = ub.library
+def _check_library_scratch(ub: UnifiedBuffer, name: str, used: Operand, live: Mapping[Buffer, bool]) -> None:
+    library, end = ub.library, used.address + used.footprint.hi
     for buffer in filter(live.get, live):
-        if (ub.undefined.marks[max(buffer.start, library.start) : min(buffer.end, library.end)] != 0xFF).any():
+        if (ub.undefined.marks[max(buffer.start, library.start) : min(buffer.end, end)] != 0xFF).any():
             report(
                 "overlap",
-                f"runs `{name}`, which uses the top 8 KiB of the UB (from byte {library.start}) as scratch, "
+                f"runs `{name}`, which uses bytes {library.start}:{end}, in the top 8 KiB of the UB, as scratch, "
                 f"but {buffer.name} holds data there",
                 f"Keep buffers below byte {library.start} in a kernel that calls `{name}`.",
             )

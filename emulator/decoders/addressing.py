@@ -82,4 +82,6 @@ def vector_operand(view: UbView, role: str, lanes: Lanes, walk: Walk | None = No
     dtype = view.dtype
     walk = walk or (1, lanes.width * dtype.itemsize // BLOCK)
     footprint = lane_footprint(lanes, dtype.itemsize, *walk)
+    if view.fence and lanes.total:
+        view.check_fence(role, view.address + footprint.hi)
     return Operand(role, view.buffer, view.address, dtype, footprint, lanes.mask.bit_count(), walk)

@@ -1,12 +1,13 @@
 """data_copy and data_copy_pad. Every form comes down to bursts of bytes, with a stride on each side."""
 
+import math
 from collections.abc import Iterator
 from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from tilemu.emulator.checks.operands import field, within
+from tilemu.emulator.checks.operands import WHOLE_BLOCKS, field, within
 from tilemu.emulator.chips import BLOCK, REPEAT, round_up
 from tilemu.emulator.dtypes import BYTE, DType
 from tilemu.emulator.elements import to_element
@@ -33,6 +34,7 @@ View = UbView | GmView
 Dims = tuple[int, ...]
 
 _MAX_BURSTS = 4095
+_MAX_SLICE_ROWS = 1536
 _FRACTAL = 16
 _NO_PADDING = DataCopyPadParams()
 _READ, _WRITE = int(CacheRwMode.READ), int(CacheRwMode.WRITE)
@@ -109,7 +111,9 @@ def _by_count(dst: View, src: View, count: int) -> Instruction:
             "truncated-copy",
             f"copies {count} {src.dtype} elements, but `data_copy` moves whole 32-byte blocks: "
             f"{blocks * BLOCK // itemsize} move and {dropped // itemsize} do not",
-            "Use `data_copy_pad`, which takes any length.",
+            WHOLE_BLOCKS
+            if "data_copy_pad" in current_core().chip.lacks
+            else "Use `data_copy_pad`, which takes any length.",
         )
     return _bursts(dst, src, (blocks * BLOCK,))
 
@@ -141,19 +145,32 @@ def _by_slices(
     """The first list describes the destination, the second the source; both start with the innermost axis."""
     itemsize, dims = src.dtype.itemsize, within("dim_value", dim_value, 1, 8)
 
-    def side(slices: tuple[SliceInfo, ...]) -> tuple[Dims, Dims, int]:
+    def side(view: View, slices: tuple[SliceInfo, ...]) -> tuple[Dims, Dims, int]:
+        extents = [each.shape_value for each in slices]
+        if not slice_list2[0].shape_value:  # the source's first 0 makes both sides take their tensor's shape
+            extents = list(view.shape_info.dims if view.shape_info else ())
+        if min(len(extents), len(slices) - 1) < dims - 1:
+            summary = f"copies slices of {dims} axes, but has {len(slices)} slices and a shape of {len(extents)} axes"
+            current_core().halt("range", summary, "Give each slice a shape_value, or call `set_shape_info`.")
         shape: Dims = (slices[0].burst_len * BLOCK,)
         strides: Dims = ()
         offset, pitch = 0, itemsize
-        for axis, (start, end, gap, burst_len, extent) in enumerate(slices[:dims]):
+        for axis, (start, end, gap, burst_len, _) in enumerate(slices[:dims]):
+            pitch *= extents[axis - 1] if axis else 1
             step = gap + (1 if axis else burst_len * BLOCK // itemsize)
             shape, strides = ((end - start + 1 + gap) // step, *shape), (step * pitch, *strides)
-            offset, pitch = offset + start * pitch, pitch * extent
+            offset += start * pitch
         return shape, strides, offset
 
-    (dst_shape, dst_strides, dst_offset), (shape, src_strides, src_offset) = (side(slice_list1), side(slice_list2))
+    (dst_shape, dst_strides, dst_offset), (shape, src_strides, src_offset) = (
+        side(dst, slice_list1),
+        side(src, slice_list2),
+    )
     if dst_shape != shape:
         raise ValueError(f"the destination slices hold {dst_shape} (bytes last), but the source slices {shape}")
+    if (rows := math.prod(shape[:-2])) > _MAX_SLICE_ROWS:
+        summary = f"copies slices of {rows} rows, but the real library lists them in an array of {_MAX_SLICE_ROWS}"
+        report("vendor-defect", summary, "Split the copy.")
     return _checked_grid(_bursts(dst, src, shape, dst_strides, src_strides, dst_offset, src_offset))
 
 
@@ -186,9 +203,11 @@ def _nd_to_nz(dst: UbView, src: View, intri_params: Nd2NzParams) -> Iterator[Ins
     )
     itemsize = src.dtype.itemsize
     # The library cuts float32 into strips of 16, which need two blocks a row; the manual says 32 bytes.
-    floats = src.dtype == np.float32
+    defective = not current_core().chip.vector_functions
+    floats = defective and src.dtype == np.float32
     strip = _FRACTAL if floats and params.dst_nz_n_stride > 1 else BLOCK // itemsize
-    _warn_of_nd_to_nz_defects(params, strip, floats)
+    if defective:
+        _warn_of_nd_to_nz_defects(params, strip, floats)
     size, pitch = strip * itemsize, params.dst_nz_c0_stride * BLOCK
     dst_strides = (params.dst_nz_matrix_stride * itemsize, pitch, params.dst_nz_n_stride * BLOCK)
     src_strides = (params.src_nd_matrix_stride * itemsize, size, params.src_d_value * itemsize)
@@ -236,6 +255,19 @@ def _element(value: float, dtype: DType) -> bytes:
     return np.array(to_element(value, dtype), dtype).tobytes()
 
 
+def _filler(register: float | bytes | None, dtype: DType) -> bytes | None:
+    """The element that a copy makes of the pad register."""
+    if register is None:
+        return None
+    bits = register.ljust(dtype.itemsize, b"\0") if isinstance(register, bytes) else _element(register, dtype)
+    if dtype.itemsize < 8:
+        return bits[: dtype.itemsize]
+    if bits[:4] != bits[4:]:
+        summary = f"pads {dtype} with {np.frombuffer(bits, dtype)[0]}, but the chip repeats its low 32 bits"
+        report("range", summary, "Pad 64-bit data with 0.")
+    return bits[:4] * 2
+
+
 def _pad_fields(params: DataCopyParams | DataCopyExtParams, dtype: DType) -> Dims:
     count, length, src_gap, dst_gap = _fields(params)
     if length % dtype.itemsize:
@@ -251,19 +283,24 @@ def _load_padded(
 ) -> Instruction:
     """Copy bursts of any length in bytes between GM and the UB. In the UB each starts on a 32-byte block."""
     pad, dtype = pad_params or _NO_PADDING, dst.dtype
+    core, step_back = current_core(), 0
+    if core.chip.vector_functions and -data_copy_params.block_len <= data_copy_params.src_stride < 0:
+        step_back, data_copy_params = data_copy_params.src_stride, data_copy_params._replace(src_stride=0)
     count, length, src_gap, dst_gap = _pad_fields(data_copy_params, dtype)
     most = BLOCK // dtype.itemsize
     left = within("left_padding", pad.left_padding, 0, most) * dtype.itemsize
     right = within("right_padding", pad.right_padding, 0, most) * dtype.itemsize
     row = round_up(left + length + right)
-    value, register = None, current_core().modes.pad_value
-    if (left or right) and pad.is_pad:
+    if pad.is_pad:
         as_bits = isinstance(pad, DataCopyPadParams)
-        value = _element(pad.padding_value, UNSIGNED[dtype.itemsize] if as_bits else dtype)
-    elif (left or right) and register is not None:
-        value = _element(register, dtype)
+        bits = _element(pad.padding_value, UNSIGNED[dtype.itemsize] if as_bits else dtype)
+        if core.modes.pad_value != bits:
+            core.set_modes(pad_value=bits)
+    value = _filler(core.modes.pad_value, dtype) if left or right else None
     padding = _Padding(left, row - left - length, value, defined=value is not None or not (left or right))
-    return _bursts(dst, src, (count, length), (row + dst_gap * BLOCK,), (length + src_gap,), padding=padding)
+    return _bursts(
+        dst, src, (count, length), (row + dst_gap * BLOCK,), (length + src_gap + step_back,), padding=padding
+    )
 
 
 def _store_unaligned(dst: GmView, src: UbView, data_copy_params: DataCopyExtParams | DataCopyParams) -> Instruction:

@@ -3,20 +3,24 @@
 import numpy as np
 
 from tilemu.emulator.checks.operands import check_types, field, within
-from tilemu.emulator.chips import BLOCK
+from tilemu.emulator.chips import BLOCK, LIBRARY_SCRATCH
 from tilemu.emulator.decoders.addressing import (
     Walk,
-    count_lanes,
+    first_lanes,
     lane_width,
+    leave_mask,
     mask_lanes,
+    restore_mask,
+    split_count_lanes,
     vector_operand,
     walks,
 )
-from tilemu.emulator.dtypes import BYTE, Array
+from tilemu.emulator.dtypes import BYTE, Array, DType
 from tilemu.emulator.isa.table import OPS
 from tilemu.emulator.machine.call_cache import leave_result, peek
 from tilemu.emulator.machine.core import current_core
-from tilemu.emulator.memory.footprints import listed
+from tilemu.emulator.machine.modes import FULL_MASK
+from tilemu.emulator.memory.footprints import UNSIGNED, listed
 from tilemu.emulator.memory.lanes import Lanes, counted, masked
 from tilemu.emulator.records import Instruction, Operand, Work
 from tilemu.emulator.reporting import report
@@ -24,7 +28,7 @@ from tilemu.emulator.runtime.calls import UInt64, action, instruction
 from tilemu.emulator.runtime.enums import GatherMaskMode
 from tilemu.emulator.runtime.params import BrcbRepeatParams, GatherMaskParams, GatherRepeatParams
 from tilemu.emulator.runtime.registers import Mask, mask_bits
-from tilemu.emulator.runtime.scratch import required_scratch
+from tilemu.emulator.runtime.scratch import library_scratch, required_scratch
 from tilemu.emulator.runtime.tensors import UbView
 
 # The built-in patterns of gather_mask, as (first lane, step).
@@ -58,7 +62,17 @@ def _gather(dst: UbView, src: UbView, src_offset: UbView, base: int, lanes: Lane
 
 def _gather_by_count(dst: UbView, src: UbView, src_offset: UbView, src_base: int, count: int) -> Instruction:
     """dst[i] = the element of src at byte `src_base + src_offset[i]`."""
-    return _gather(dst, src, src_offset, src_base, count_lanes(count, lane_width(dst)), None)
+    lanes = split_count_lanes("gather", count, lane_width(dst))
+    _check_repeats("gather", lanes.total // lanes.width, f"Gather fewer than {256 * lanes.width} elements at a time.")
+    if lanes.total:
+        leave_mask(first_lanes(lanes.total % lanes.width or lanes.width))
+    return _gather(dst, src, src_offset, src_base, lanes, None)
+
+
+def _check_repeats(name: str, repeats: int, cure: str) -> None:
+    if repeats > 255 and not current_core().chip.vector_functions:
+        summary = f"runs `{name}` for {repeats} repeats, but the real library counts them in 8 bits: {repeats % 256}"
+        report("vendor-defect", summary, cure)
 
 
 def _gather_by_mask(
@@ -81,7 +95,9 @@ def _to_blocks(name: str, dst: UbView, reads: tuple[Operand, ...], repeats: int,
     op, width = OPS[name], lane_width(dst)
     check_types(op, dst.dtype, reads[0].dtype)
     writes = vector_operand(dst, "dst", counted(repeats * width, width), walk)
-    return Instruction(op, (writes,), reads, work=(Work(op, dst.dtype.itemsize, repeats),))
+    leave_mask(FULL_MASK)
+    scratch = library_scratch(name, LIBRARY_SCRATCH)
+    return Instruction(op, (writes,), reads, scratch, work=(Work(op, dst.dtype.itemsize, repeats),))
 
 
 @instruction
@@ -105,6 +121,19 @@ def brcb(dst: UbView, src0: UbView, repeat_times: int, repeat_params: BrcbRepeat
     return _to_blocks("brcb", dst, (source,), repeats, walks(repeat_params, ["dst"], repeat_bits=16)[0])
 
 
+def _lane_type(data: DType, pattern: DType) -> DType:
+    """The library takes the width of a lane from the pattern's type."""
+    if pattern == UNSIGNED[data.itemsize]:
+        return data
+    cure = f"Give it a {UNSIGNED[data.itemsize]} pattern, with `reinterpret_cast`."
+    if pattern in (np.uint16, np.uint32) and not current_core().chip.vector_functions:
+        summary = f"gives `gather_mask` a {pattern} pattern, so it takes the {data} data as {pattern} lanes"
+        report("dtype", summary, cure, severity="warning")
+        return pattern
+    report("dtype", f"gives `gather_mask` a {pattern} pattern for {data} data", cure)
+    return data
+
+
 @instruction
 def gather_mask(
     dst: UbView,
@@ -116,8 +145,11 @@ def gather_mask(
     gather_mask_mode: GatherMaskMode = GatherMaskMode.DEFAULT,
 ) -> Instruction:
     """Pack into dst the elements of src0 that a tensor of bits, or built-in pattern 1 to 7, picks."""
-    core, op, itemsize = current_core(), OPS["gather_mask"], src0.dtype.itemsize
-    check_types(op, dst.dtype, src0.dtype)
+    core, op = current_core(), OPS["gather_mask"]
+    if check_types(op, dst.dtype, src0.dtype) and isinstance(src1_pattern, UbView):
+        lane_type = _lane_type(src0.dtype, src1_pattern.dtype)
+        dst, src0 = dst.retyped(lane_type), src0.retyped(lane_type)
+    itemsize = src0.dtype.itemsize
     repeats = within("repeat_times", params.repeat_times, 0, 2**13)
     width = within("mask", mask, 1, 2**20 // max(repeats, 1)) if reduce_mode else lane_width(src0)
     walk = walks((params.src0_block_stride, params.src0_repeat_stride), ["src0"], 8, 16)[0]
@@ -132,6 +164,7 @@ def gather_mask(
         kept = np.tile(np.arange(width) % step == start, repeats)
     offsets = every.footprint.offsets().reshape(-1)[kept.reshape(-1) != 0]
     core.set_modes(counter=None)
+    leave_mask(mask % 2**32)
     leave_result("gather_mask", len(offsets))
     # Results are packed towards the front, so in place a lane is always read before it is overwritten.
     source = src0.operand("src0", listed(offsets, itemsize), lanes=max(1, len(offsets) // max(repeats, 1)), walk=walk)
@@ -171,6 +204,9 @@ def bilinear_interpolation(
     weights = src1.operand("src1", (rows, columns, 8 if repeat_mode else 1))
     lanes = masked(mask_bits(mask, 128), rows, 128)
     repeats, weight_repeats = rows * columns, -(-src1.count // 8)
+    _check_repeats(op.name, max(repeats, weight_repeats), "Keep h_repeat * v_repeat, and src1's size / 8, below 256.")
+    restore_mask()
+    leave_mask(lanes.mask)
     steps = {"gatherb": repeats, "brcb": weight_repeats, "mul": repeats, "add": repeats}
     return Instruction(
         op,

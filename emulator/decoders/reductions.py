@@ -157,7 +157,7 @@ def _whole_extreme(name: str) -> Call:
 
 
 def _every_other_lane(count: int) -> int:
-    return (4**count - 1) // 3
+    return first_lanes(2 * count) // 3
 
 
 def _last_round(sums: bool, with_index: bool, lanes: Lanes) -> tuple[int, bool]:

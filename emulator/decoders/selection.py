@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tilemu.emulator.checks.operands import check_types, field
-from tilemu.emulator.chips import REPEAT
+from tilemu.emulator.checks.operands import check_types, field, require, within
+from tilemu.emulator.chips import BLOCK, REPEAT
 from tilemu.emulator.decoders.addressing import (
+    MAX_COUNT,
     Walk,
     count_lanes,
     lane_width,
@@ -33,6 +34,7 @@ from tilemu.emulator.runtime.scratch import library_scratch
 from tilemu.emulator.runtime.tensors import UbView, ub_view, view_at
 
 _REGISTER_BYTES = 16
+_ADDRESS = np.dtype(np.uint32)
 
 
 def _register() -> UbView:
@@ -63,13 +65,13 @@ def _compare(dst: UbView, sources: list[UbView], mode: CMPMODE, lanes: Lanes, st
 
 def _whole_repeats(count: int, src: UbView) -> Lanes:
     width = lane_width(src)
-    if count % width:
+    if count % width and not current_core().chip.vector_functions:
         report(
             "vendor-defect",
             f"compares {count} elements, but the real library drops the last {count % width} without a word",
             f"Round count up to a multiple of {width} ({REPEAT} bytes).",
         )
-    return count_lanes(count, width)
+    return counted(within("count", count, 0, MAX_COUNT), width)  # the mask register has no part in it
 
 
 def _every_lane(repeat_times: int, src: UbView) -> Lanes:
@@ -103,6 +105,8 @@ def _compare_to_register(
     repeat_params: BinaryRepeatParams,
     is_set_mask: bool = True,
 ) -> list[Instruction]:
+    if require("compare without dst") and integer_range(src0.dtype):
+        report("dtype", f"compares {src0.dtype} into the compare mask", "That form takes float16 and float32.")
     lanes = mask_lanes(mask if is_set_mask else None, 1, lane_width(src0))
     lanes = lanes._replace(repeats=min(lanes.repeats, 1), total=min(lanes.total, lanes.width))
     clear = Instruction(
@@ -180,17 +184,35 @@ def _select(
     )
 
 
-def _staging(mode: SelMode) -> tuple[Operand, ...]:
-    """The library passes the scalar, or the mask's address, through its own scratch."""
-    return () if mode == SelMode.VSEL_CMPMASK_SPR else library_scratch()
+def _select_through_register(
+    dst: UbView,
+    choice: UbView,
+    src0: UbView,
+    src1: UbView | float,
+    mode: SelMode,
+    lanes: Lanes,
+    strides: list[Walk] | None,
+) -> list[Instruction]:
+    """The library passes the choice, its address or the scalar in the compare mask, and the last two by its scratch."""
+    if current_core().chip.vector_functions:
+        return [_select(dst, choice, src0, src1, mode, lanes, strides)]
+    if mode == SelMode.VSEL_CMPMASK_SPR:
+        record = _select(dst, choice, src0, src1, mode, lanes, strides)
+        bits = replace(record.reads[0], align=1, lanes=0)
+        register = _register().operand("the compare mask", bits.footprint)
+        return [Instruction(OPS["data_copy"], (register,), (bits,)), record]
+    dtype = dst.dtype if mode == SelMode.VSEL_TENSOR_SCALAR_MODE else _ADDRESS
+    record = _select(dst, choice, src0, src1, mode, lanes, strides, library_scratch("select", BLOCK * dtype.itemsize))
+    register = _register().operand("the compare mask", (_REGISTER_BYTES // dtype.itemsize,), dtype=dtype)
+    address = () if record.scalar is not None else (np.uint32(choice.address % 2**32),)
+    return [Instruction(OPS["duplicate"], (register,), params=address, scalar=record.scalar), record]
 
 
 def _select_by_count(
     dst: UbView, sel_mask: UbView, src0: UbView, src1: UbView | float, sel_mode: SelMode, count: int
-) -> Instruction:
+) -> list[Instruction]:
     """dst = src0 where the lane's bit in sel_mask is set, and src1 elsewhere."""
-    lanes = count_lanes(count, lane_width(dst))
-    return _select(dst, sel_mask, src0, src1, sel_mode, lanes, None, _staging(sel_mode))
+    return _select_through_register(dst, sel_mask, src0, src1, sel_mode, count_lanes(count, lane_width(dst)), None)
 
 
 def _select_by_mask(
@@ -203,9 +225,9 @@ def _select_by_mask(
     repeat_times: int,
     repeat_params: BinaryRepeatParams,
     is_set_mask: bool = True,
-) -> Instruction:
+) -> list[Instruction]:
     lanes = mask_lanes(mask, repeat_times, lane_width(dst))
-    return _select(dst, sel_mask, src0, src1, sel_mode, lanes, walks(repeat_params, BINARY, 8), _staging(sel_mode))
+    return _select_through_register(dst, sel_mask, src0, src1, sel_mode, lanes, walks(repeat_params, BINARY, 8))
 
 
 def _select_register_scalar(
@@ -229,7 +251,7 @@ def _select_by_register(
     """The compare mask holds the choice, or in tensor-tensor mode its address."""
     choice = _register()
     if sel_mode == SelMode.VSEL_TENSOR_TENSOR_MODE:
-        address = choice.operand("the compare mask", (1,), dtype=np.dtype(np.uint32))
+        address = choice.operand("the compare mask", (1,), dtype=_ADDRESS)
         choice = view_at(int(peek(address, "the address of sel_mask")[0]), BYTE)
     lanes = mask_lanes(None, repeat_times, lane_width(dst))
     return _select(dst, choice, src0, src1, sel_mode, lanes, walks(repeat_params, BINARY, 8))

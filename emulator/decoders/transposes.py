@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tilemu.emulator.checks.operands import check_types, field, within
+from tilemu.emulator.checks.operands import check_types, field, require, within
 from tilemu.emulator.chips import BLOCK, REPEAT
+from tilemu.emulator.dtypes import BYTE
 from tilemu.emulator.isa.table import OPS
 from tilemu.emulator.machine.call_cache import peek
-from tilemu.emulator.records import Instruction, Operand, Work
+from tilemu.emulator.machine.core import current_core
+from tilemu.emulator.records import Instruction, Operand, Relay, V, Work
 from tilemu.emulator.reporting import report
 from tilemu.emulator.runtime.calls import instruction
 from tilemu.emulator.runtime.enums import TransposeType
@@ -32,6 +34,7 @@ def _extended(dst: UbView, src: UbView, shared_tmp_buffer: UbView, params: Trans
         return [_square(dst, src)]
     if kind not in (TransposeType.TRANSPOSE_NCHW2NHWC, TransposeType.TRANSPOSE_NHWC2NCHW):
         raise ValueError(f"the vendor's transpose does not support {kind.name}")
+    require("transpose between NCHW and NHWC")
     check_types(op, dst.dtype, src.dtype)
     n, c = field("n_size", params.n_size, 16), field("c_size", params.c_size, 12)
     plane = field("h_size * w_size", params.h_size * params.w_size, 12)
@@ -94,7 +97,11 @@ def _from_tables(dst: UbView, src: UbView, params: TransDataTo5HDParams) -> Inst
     )
     dst_list, src_list = (tuple(peek(table, "an address").tolist()) for table in tables)
     record = _from_lists(dst_list, src_list, params)
-    return replace(record, reads=record.reads + tables)
+    if current_core().chip.vector_functions:
+        return replace(record, reads=record.reads + tables)
+    # The scalar pipe packs each table into its own first four entries.
+    packed = tuple(tensor.operand("table", (BLOCK,), dtype=BYTE) for tensor in (dst, src))
+    return replace(record, clobbers=packed, relay=Relay(tables, (V,), leads=True))
 
 
 trans_data_to_5hd = instruction(_from_lists, _from_tables, name="trans_data_to_5hd")

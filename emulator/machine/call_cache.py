@@ -20,8 +20,8 @@ from tilemu.emulator.elements import to_element
 from tilemu.emulator.faults import Fault
 from tilemu.emulator.machine.core import Core
 from tilemu.emulator.machine.dma import Load, Store
+from tilemu.emulator.machine.library_steps import library_step
 from tilemu.emulator.machine.modes import Modes
-from tilemu.emulator.machine.relays import relayed
 from tilemu.emulator.machine.steps import Step
 from tilemu.emulator.memory.footprints import Footprint, Window
 from tilemu.emulator.memory.ub import UnifiedBuffer, remember
@@ -132,14 +132,17 @@ class CallCache:
             made = decoder(*args)
             records = (made,) if isinstance(made, Instruction) else tuple(made)
             decoded.modes, core.modes = core.modes, modes
-            computes = core.compute and not (faults and any(fault.kind == "dtype" for fault in faults))
+            computes = core.compute and not (
+                faults and any(fault.kind == "dtype" and fault.severity == "error" for fault in faults)
+            )
             for record in records:
                 if record.scalar is not None:
                     decoded.scalar_type = record.scalar
                 if not _touches_anything(record) or not check_operands(core.ub, record):
                     continue
                 if record.gm is None:
-                    decoded.steps.append((relayed if record.relay else Step)(core, record, computes))
+                    make_step = library_step if record.relay or record.clobbers else Step
+                    decoded.steps.append(make_step(core, record, computes))
                 else:
                     decoded.steps.append((Load if record.pipe == MTE2 else Store)(core, record))
         finally:

@@ -1,11 +1,13 @@
 """Happens-before between pipes and between cores, kept as vector clocks."""
 
-from collections import deque
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
 
 from tilemu.emulator.records import S, V
 
 ALWAYS = 1 << 62
-_WAITS_KEPT = 32  # for each pipe; keeping more slows every kernel
+_WAITS_SLACK = 256  # waits that a pipe may gain before they are pruned
+_WAIT_SIZE = 5
 
 Clock = list[int]  # for each pipe, the time up to which its work is done
 
@@ -13,15 +15,19 @@ Clock = list[int]  # for each pipe, the time up to which its work is done
 class Clocks:
     """What one core knows to be done."""
 
-    def __init__(self, vector_in_order: bool) -> None:
+    def __init__(self, vector_in_order: bool, live_times: Callable[[int], Iterable[int]]) -> None:
+        """`live_times(pipe)` are the times of the pipe's accesses that later ones may still conflict with."""
         # `pipes[p][q] = t` says that whatever pipe p starts from now on follows all that pipe q was given up to
         # time t. A fifth entry stands for no pipe, and never advances.
         self.pipes: list[Clock] = [[ALWAYS, 0, 0, 0, -1], [0, 0, 0, 0, -1], [0, 0, 0, 0, -1], [0, 0, 0, 0, -1]]
         if vector_in_order:
             self.pipes[V][V] = ALWAYS
         self.other_cores: dict[int, Clock] = {}  # cores that have met share one dict, so it is never changed
-        # For each pipe, the times of its latest waits and what it knew before each.
-        self._waits: list[deque[tuple[int, Clock]]] = [deque(maxlen=_WAITS_KEPT) for _ in range(4)]
+        # For each pipe, the times of its waits and what it knew before each. They are kept as bare numbers,
+        # since so many lists would keep the garbage collector busy.
+        self._waits: list[list[int]] = [[], [], [], []]
+        self._limits = [_WAIT_SIZE * _WAITS_SLACK] * 4
+        self._live_times = live_times
 
     def done(self, pipe: int, time: int) -> Clock:
         """What has happened once `pipe` has finished its work up to `time`."""
@@ -47,9 +53,12 @@ class Clocks:
         if pipe == S:
             self.learn(S, done)
             return
-        a, b, c, d, _ = known = self.pipes[pipe]
+        a, b, c, d, _ = self.pipes[pipe]
         s, v, load, store = done
-        self._waits[pipe].append((time, known))
+        waits = self._waits[pipe]
+        if len(waits) > self._limits[pipe]:
+            self._prune(pipe)
+        waits += time, a, b, c, d
         # Spelt out, since every tile of every kernel comes this way.
         self.pipes[pipe] = [
             s if s > a else a,
@@ -61,11 +70,21 @@ class Clocks:
 
     def order_after(self, pipe: int, earlier_pipe: int, time: int) -> None:
         """Let `pipe` wait for a flag that `earlier_pipe` set right after its instruction of `time`."""
-        done = self.pipes[earlier_pipe]
-        for waited_at, known in reversed(self._waits[earlier_pipe]):  # the flag fires ahead of these later waits
-            if waited_at < time:
-                break
-            done = known
-        done = done[:4]
+        waits, done = self._waits[earlier_pipe], self.pipes[earlier_pipe][:4]
+        if waits and waits[-_WAIT_SIZE] >= time:  # the flag fires ahead of these later waits
+            first = _first_wait(waits, time)
+            done = waits[first + 1 : first + _WAIT_SIZE]
         done[earlier_pipe] = time
         self.learn(pipe, done)
+
+    def _prune(self, pipe: int) -> None:
+        """Keep only the first wait after each live access."""
+        waits = self._waits[pipe]
+        kept = sorted({_first_wait(waits, time) for time in self._live_times(pipe)})
+        waits[:] = [number for first in kept for number in waits[first : first + _WAIT_SIZE]]
+        self._limits[pipe] = 2 * len(waits) + _WAIT_SIZE * _WAITS_SLACK
+
+
+def _first_wait(waits: list[int], time: int) -> int:
+    """Where the first wait at or after `time` starts in the list."""
+    return _WAIT_SIZE * bisect_left(range(0, len(waits), _WAIT_SIZE), time, key=waits.__getitem__)

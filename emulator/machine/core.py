@@ -12,7 +12,7 @@ from tilemu.emulator.checks.hazards import Hazard
 from tilemu.emulator.checks.suspects import Suspects
 from tilemu.emulator.checks.ub_races import UbRaces
 from tilemu.emulator.machine.clocks import Clock, Clocks
-from tilemu.emulator.machine.flags import INSERTED_ID, SETS, WAITS, event_name, first_flag
+from tilemu.emulator.machine.flags import INSERTED_ID, SETS, WAITS, event_name, first_flag, id_of
 from tilemu.emulator.machine.launch import Launch
 from tilemu.emulator.machine.modes import DEFAULT_MODES
 from tilemu.emulator.memory.ub import Buffer, UnifiedBuffer
@@ -51,8 +51,9 @@ class Core(Reporter):
         self.buffers: dict[Buffer, bool] = {}  # all that it has declared, in order, and whether each is in use
         self.stack_start = 0  # the first UB byte above all buffers of its pipe
 
-        self.clocks = Clocks(launch.policy.orders_vector_calls or self.chip.vector_functions)
-        self.races = UbRaces(self.clocks.pipes, ub.reach, self.resolve)
+        in_order = launch.policy.orders_vector_calls or self.chip.vector_functions
+        self.clocks = Clocks(in_order, lambda pipe: self.races.times(pipe))
+        self.races: UbRaces = UbRaces(self.clocks.pipes, ub.reach, self.resolve)
         self.has_pipe = False  # whether the kernel has made a TPipe, which hands out the flags
         self.suspects = Suspects(ub, self.compute, launch.settings.ignore)
         self.taken_flags: set[int] = set()  # handed out to a queue or to the kernel
@@ -133,7 +134,7 @@ class Core(Reporter):
     def _report_endless_wait(self, flag: int, site: Site) -> None:
         self.report(
             "sync",
-            f"waits for {event_name(flag)} id {SETS[False][flag].id}, which is not set, so the chip would hang",
+            f"waits for {event_name(flag)} id {id_of(flag)}, which is not set, so the chip would hang",
             "Call `set_flag` with the same event and id before each wait.",
             site=site,
         )
@@ -146,7 +147,7 @@ class Core(Reporter):
             return
         del self.deferred[flag]
         self.wait_flag(flag)
-        summary = f"waits for {event_name(flag)} id {SETS[False][flag].id} before {self.site} sets it"
+        summary = f"waits for {event_name(flag)} id {id_of(flag)} before {self.site} sets it"
         cure = "Set it first: the chip hangs if the waiting pipe's queue fills up in between."
         self.report("sync", summary, cure, site=site, severity="warning")
 

@@ -19,6 +19,10 @@ def first_flag(source: int, target: int) -> int:
     return (source * 4 + target) * _IDS
 
 
+def id_of(flag: int) -> int:
+    return flag % _IDS
+
+
 def event_name(flag: int) -> str:
     source, target, _ = _FLAGS[flag]
     return f"{PIPES[source]}_{PIPES[target]}"

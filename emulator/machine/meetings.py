@@ -46,6 +46,9 @@ class Meetings(dict[Hashable, Meeting]):
         self._rounds[what] += 1
         return self._rounds[what]
 
+    def rounds(self, *what: Hashable) -> int:
+        return self._rounds[what]
+
 
 def _merge(into: Knowledge, news: Knowledge) -> Knowledge:
     for core, clock in news.items():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tilemu.emulator.checks import undefined
-from tilemu.emulator.checks.overlap import check_overlap
+from tilemu.emulator.checks.overlap import ChainCheck, check_overlap
 from tilemu.emulator.checks.ub_races import Access
 from tilemu.emulator.checks.undefined import Part
 from tilemu.emulator.dtypes import Array
@@ -46,11 +46,13 @@ class Step:
         self.repeats: list[tuple[Part, Arithmetic]] | None = None
         self.overwritten: memoryview | None = None
         ub, op, writes = core.ub, record.op, record.writes
-        shared, chained = check_overlap(record)
+        shared, chained, doubtful = check_overlap(record)
         if chained and op.taint is None and writes[0].lanes:
             # A repeat reads what an earlier one wrote, so they are carried out one by one.
             parts = [(each[:1], each[1:]) for each in zip(*map(_repeats, writes + record.reads), strict=True)]
             self.repeats = [(part, self._arithmetic(ub, *part) if computes else _nothing) for part in parts]
+            if doubtful:
+                self.repeats[0] = parts[0], ChainCheck(record, doubtful, parts, self.params, self.repeats[0][1])
             self.run: Arithmetic = partial(_run_each, self.repeats)
         else:
             self.run = self._arithmetic(ub, writes, record.reads) if computes and writes else _nothing

@@ -4,9 +4,11 @@ from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
 
+from tilemu.emulator.chips import BLOCK, round_up
 from tilemu.emulator.dtypes import DType
+from tilemu.emulator.elements import bit_width
 from tilemu.emulator.machine.core import current_core
-from tilemu.emulator.machine.flags import first_flag
+from tilemu.emulator.machine.flags import event_name, first_flag, id_of
 from tilemu.emulator.memory.ub import Buffer
 from tilemu.emulator.records import MTE2, MTE3, V
 from tilemu.emulator.reporting import out_of_scope
@@ -43,6 +45,7 @@ class _Slot:
     buffer: Buffer
     lease: Lease | None = None
     flag: int | None = None  # set by the last enque or free, and not yet waited for
+    rerouted: bool = False  # whether the last enque named positions of its own
 
 
 class Queue:
@@ -64,6 +67,10 @@ class Queue:
     @property
     def has_idle_buffer(self) -> bool:
         return len(self._leased) < len(self._slots)
+
+    @property
+    def is_busy(self) -> bool:
+        return any(slot.lease or slot.flag is not None for slot in self._slots)
 
     @property
     def has_room(self) -> bool:
@@ -97,18 +104,41 @@ class Queue:
         if 0 < self.depth <= len(self.queued):
             summary = f"enques into {self.name}, which is full at its depth of {self.depth}"
             self.core.report("lifetime", summary, "Deque first, or give the queue a greater depth.")
-        self._signal(slot, self._filled if route is None else first_flag(*_pipes(*route)))
+        if route is None:
+            self._signal(slot, self._filled)
+        else:
+            self._signal(slot, first_flag(*_pipes(*route)))
+            slot.rerouted = True
         lease.is_queued = True
         self.queued.append(lease)
 
-    def deque(self, site: Site) -> Lease:
+    def deque(self, site: Site, route: Route | None = None, lease: Lease | None = None) -> Lease:
+        """The oldest tensor, or for the in-place form the one with this `lease`."""
         self.core.site = site
         if not self.queued:
             self.core.halt("lifetime", f"deques from {self.name}, which is empty", "Call `enque` first.")
-        lease = self.queued.popleft()
-        self._wait(self._leased[lease])
+        if lease is None:
+            lease = self.queued.popleft()
+        elif lease in self.queued:
+            self.queued.remove(lease)
+        else:
+            summary = f"deques {lease.buffer.name} in place, but it is not in {self.name}"
+            self.core.halt("lifetime", summary, "Call `enque` on this tensor first.")
+        slot = self._leased[lease]
+        if slot.rerouted or route:
+            self._check_event(slot, route)
+        self._wait(slot)
         lease.is_queued = False
         return lease
+
+    def _check_event(self, slot: _Slot, route: Route | None) -> None:
+        awaited = self._filled if route is None else first_flag(*_pipes(*route))
+        slot.rerouted = False
+        if slot.flag is not None and slot.flag - id_of(slot.flag) != awaited:
+            summary = (
+                f"waits for {event_name(awaited)}, but `enque` set {event_name(slot.flag)}, so the chip would hang"
+            )
+            self.core.report("sync", summary, "Give `deque` the same positions as `enque`.")
 
     def free(self, site: Site, lease: Lease) -> None:
         self.core.site = site
@@ -120,11 +150,15 @@ class Queue:
         self.core.suspects.unfilled.pop(slot.buffer, None)
         self._signal(slot, self._emptied)
 
-    def free_all_events(self, site: Site) -> None:
+    def free_all_events(self, site: Site) -> list[int]:
+        """Wait for the flags of freed buffers, and say which those were."""
         self.core.site = site
+        flags = []
         for slot in self._slots:
-            if slot.lease is None:
+            if slot.lease is None and slot.flag is not None:
+                flags.append(slot.flag)
                 self._wait(slot)
+        return flags
 
     def retire(self, site: Site, frees: bool) -> None:
         """Wait for the flags of freed buffers, and with `frees` give all buffers up."""
@@ -170,6 +204,8 @@ class Queue:
 class PlainBuffer:
     """TBuf: one buffer that synchronises nothing."""
 
+    is_busy = False
+
     def __init__(self, site: Site, position: TPosition = TPosition.VECCALC) -> None:
         self.site, self.label = site, ub_position(position)
         self._lease: Lease | None = None
@@ -181,11 +217,21 @@ class PlainBuffer:
         if frees and self._lease:
             self._lease.freed_at = site
 
-    def get(self, site: Site, dtype: DType, count: int | None = None, offset: int = 0) -> tuple[UbView, Lease]:
-        """`count` elements, or all, from byte `offset`."""
+    def get(
+        self, site: Site, dtype: DType, count: int | None = None, offset: int | None = None
+    ) -> tuple[UbView, Lease]:
+        """`count` elements, or all. With a byte `offset`, they are one part of a buffer that several tensors share."""
         if self._lease is None:
             summary = f"gets a tensor from {self.site.name or 'a TBuf'}, which has no buffer"
             core_at(site).halt("lifetime", summary, "Call `init_buffer` first.")
-        buffer = self._lease.buffer
-        size = buffer.size - offset if count is None else count * dtype.itemsize
-        return ub_view(buffer, buffer.start + offset, dtype, size, None), self._lease
+        buffer, start = self._lease.buffer, offset or 0
+        size = buffer.size - start if count is None else count * bit_width(dtype) // 8
+        # The library checks neither, and kernels that stay within the buffer all the same do work.
+        if not 0 <= start <= buffer.size - size:
+            summary = f"gets bytes {start}:{start + size} of {buffer.name}, which has {buffer.size} bytes"
+            core_at(site).report("out-of-bounds", summary, "The length counts elements.", severity="warning")
+        if start % BLOCK:
+            summary = f"gets a tensor at byte {start} of {buffer.name}, which is not a multiple of {BLOCK}"
+            core_at(site).report("misaligned", summary, "The offset counts bytes.", severity="warning")
+        fence = 0 if offset is None else buffer.start + round_up(start + size)
+        return ub_view(buffer, buffer.start + start, dtype, size, None, fence), self._lease

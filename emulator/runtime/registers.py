@@ -7,6 +7,7 @@ import numpy as np
 from tilemu.emulator.checks.operands import field, within
 from tilemu.emulator.chips import REPEAT
 from tilemu.emulator.dtypes import DType
+from tilemu.emulator.isa.types import pairs, types_on
 from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.machine.modes import FULL_MASK
 from tilemu.emulator.reporting import report
@@ -15,7 +16,7 @@ from tilemu.emulator.runtime.enums import AtomicDtype, AtomicOp, MaskMode, TPosi
 
 Mask = int | tuple[int, ...]  # a number of lanes, or one bit for each lane in the words (low, high)
 
-_ATOMIC_TYPES = ("int8", "int16", "int32", "float16", "bfloat16", "float32")
+_ATOMIC_TYPES = pairs("i8 i16 i32 f16 bf16 f32")
 
 
 def mask_bits(mask: Mask, width: int) -> int:
@@ -60,8 +61,10 @@ set_vector_mask = action(_mask_by_words, _mask_by_length, name="set_vector_mask"
 
 def _set_atomic_type(dtype: DType) -> None:
     """Set the element type of atomic stores."""
-    if dtype.name not in _ATOMIC_TYPES:
-        report("dtype", f"sets atomics on {dtype}", f"They take {', '.join(_ATOMIC_TYPES)}.")
+    chip = current_core().chip
+    names = sorted(each.name for each, _ in types_on("atomics", _ATOMIC_TYPES, chip))
+    if dtype.name not in names:
+        report("dtype", f"sets atomics on {dtype}", f"On {chip.name} they take {', '.join(names)}.")
     current_core().set_modes(atomic_type=dtype)
 
 

@@ -1,6 +1,5 @@
 """The scratch that a call overwrites: the caller's, the free UB, or the library's own."""
 
-from tilemu.emulator.chips import LIBRARY_SCRATCH
 from tilemu.emulator.dtypes import BYTE
 from tilemu.emulator.machine.call_cache import stack_start
 from tilemu.emulator.machine.core import current_core
@@ -40,6 +39,9 @@ def required_scratch(call: str, given: UbView | None, needed: int) -> tuple[Oper
     return scratch.operands(needed)
 
 
-def library_scratch() -> tuple[Operand, ...]:
-    library = current_core().ub.library
-    return (Operand("scratch", library, library.start, BYTE, contiguous((LIBRARY_SCRATCH,), 1)),)
+def library_scratch(call: str, size: int) -> tuple[Operand, ...]:
+    """The first `size` bytes of the UB's top 8 KiB, on the chips whose library uses them for this call."""
+    core = current_core()
+    library = core.ub.library
+    footprint = contiguous((min(size, library.size),), 1)
+    return (Operand("scratch", library, library.start, BYTE, footprint),) if call in core.chip.staged_calls else ()

@@ -30,6 +30,7 @@ class UbView:
     dtype: Final[DType]
     size: Final[int]
     shape_info: Final[ShapeInfo | None]
+    fence: Final[int] = 0  # the address at which its part of a shared buffer ends; 0 where it has the whole
 
     @property
     def count(self) -> int:
@@ -41,16 +42,23 @@ class UbView:
 
     def at(self, offset: int) -> "UbView":
         shift = offset * bit_width(self.dtype) // 8
-        return ub_view(self.buffer, self.address + shift, self.dtype, self.size - shift, self.shape_info)
+        return ub_view(self.buffer, self.address + shift, self.dtype, self.size - shift, self.shape_info, self.fence)
 
     def retyped(self, dtype: DType) -> "UbView":
-        return ub_view(self.buffer, self.address, dtype, self.size, self.shape_info)
+        return ub_view(self.buffer, self.address, dtype, self.size, self.shape_info, self.fence)
 
     def resized(self, size: int) -> "UbView":
-        return ub_view(self.buffer, self.address, self.dtype, size, self.shape_info)
+        return ub_view(self.buffer, self.address, self.dtype, size, self.shape_info, self.fence)
 
     def shaped(self, shape_info: ShapeInfo) -> "UbView":
-        return ub_view(self.buffer, self.address, self.dtype, self.size, shape_info)
+        return ub_view(self.buffer, self.address, self.dtype, self.size, shape_info, self.fence)
+
+    def check_fence(self, role: str, end: int) -> None:
+        """The chip allows it, but the bytes beyond usually belong to another tensor. Past the buffer is an error."""
+        if self.fence < end <= self.buffer.end:
+            summary = f"takes {role} {end - self.fence} bytes past the size that `get_with_offset` gave it"
+            cure = f"Ask for more elements, and keep the next tensor of {self.buffer.name} clear of them."
+            report("out-of-bounds", summary, cure, severity="warning", about=role)
 
     def operand(
         self,
@@ -69,6 +77,8 @@ class UbView:
         dtype = self.dtype if dtype is None else dtype
         if not isinstance(shape, Footprint):
             shape = contiguous(shape, dtype.itemsize) if strides is None else strided(shape, strides, dtype.itemsize)
+        if self.fence and shape.size:
+            self.check_fence(role, self.address + offset + lead + shape.hi)
         return Operand(role, self.buffer, self.address + offset + lead, dtype, shape, lanes, walk, align, lead)
 
 
@@ -101,7 +111,7 @@ class LocalTensor:
     @classmethod
     def whole(cls, lease: Lease, dtype: DType) -> Self:
         tensor, buffer = _new(cls), lease.buffer
-        tensor.view, tensor.lease = ub_view(buffer, buffer.start, dtype, buffer.size, None), lease
+        tensor.view, tensor.lease = ub_view(buffer, buffer.start, dtype, buffer.size, None, 0), lease
         return tensor
 
     def use(self, site: Site) -> UbView:
@@ -114,11 +124,20 @@ class LocalTensor:
     def load(self, site: Site, index: int) -> Any:
         """One element, or None under compute=False."""
         view = self.use(site) if self.lease.freed_at else self.view
+        if view.fence:
+            _check_element(site, view, index)
         return scalar_pipe.load_ub(core_at(site), view.buffer, view.address + index * view.dtype.itemsize, view.dtype)
 
     def store(self, site: Site, index: int, value: Any) -> None:
         view = self.use(site) if self.lease.freed_at else self.view
+        if view.fence:
+            _check_element(site, view, index)
         scalar_pipe.store_ub(core_at(site), view.buffer, view.address + index * view.dtype.itemsize, view.dtype, value)
+
+
+def _check_element(site: Site, view: UbView, index: int) -> None:
+    core_at(site)
+    view.check_fence("an element", view.address + (index + 1) * view.dtype.itemsize)
 
 
 class GmView(NamedTuple):
@@ -127,6 +146,7 @@ class GmView(NamedTuple):
     argument: Argument
     dtype: DType
     uncached: int = 0  # a CacheRwMode
+    shape_info: ShapeInfo | None = None
 
     def hinted(self, mode: CacheMode, rw_mode: CacheRwMode) -> "GmView":
         others = self.uncached & ~rw_mode
@@ -141,11 +161,11 @@ class GlobalTensor:
 
     def load(self, site: Site, index: int) -> Any:
         """One element, or None under compute=False."""
-        argument, dtype, _ = self.view
+        argument, dtype, _, _ = self.view
         return scalar_pipe.load_gm(core_at(site), argument, self.offset + index * dtype.itemsize, dtype)
 
     def store(self, site: Site, index: int, value: Any) -> None:
-        argument, dtype, _ = self.view
+        argument, dtype, _, _ = self.view
         scalar_pipe.store_gm(core_at(site), argument, self.offset + index * dtype.itemsize, dtype, value)
 
 

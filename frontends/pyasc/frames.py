@@ -1,7 +1,11 @@
 """The sites of a Python kernel, read from its frames."""
 
+import ast
+import linecache
 import re
+from contextlib import suppress
 from contextvars import ContextVar
+from itertools import islice
 from sys import _getframe
 from types import CodeType, FrameType, TracebackType
 from typing import Any, cast
@@ -12,6 +16,7 @@ from tilemu.emulator.sites import Line, Site
 from tilemu.kernels.callers import is_library, user_frame
 
 _ASSIGNMENT = re.compile(r"([\w.]+)\s*(?::[^=]+)?=[^=]")
+_SEVERAL_TARGETS = re.compile(r"[\w.]+(?:\s*,\s*[\w.]+)+\s*=[^=]")
 _FRAMES_KEPT = 256
 
 Sites = dict[int, Site]  # those of one function under one chain of callers, by the position in its bytecode
@@ -45,9 +50,25 @@ class SiteFinder:
         self.of_frame[frame] = sites
         if frame.f_lasti not in sites:
             line = Line(code.co_filename, frame.f_lineno)
-            assignment = _ASSIGNMENT.match(line.source)
-            sites[frame.f_lasti] = Site(line, callers, assignment and assignment[1])
+            sites[frame.f_lasti] = Site(line, callers, _declared_name(line, frame))
         return sites[frame.f_lasti]
+
+
+def _declared_name(line: Line, frame: FrameType) -> str | None:
+    """The variable that the running call is assigned to, also in `a, b = f(), g()`."""
+    source = line.source
+    if assignment := _ASSIGNMENT.match(source):
+        return assignment[1]
+    if not _SEVERAL_TARGETS.match(source):
+        return None
+    _, _, column, _ = next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+    indent = linecache.getline(*line).index(source)
+    with suppress(SyntaxError):  # the statement goes on below
+        match ast.parse(source).body[0]:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+                pairs = zip(targets, values, strict=True)
+                return next((ast.unparse(name) for name, value in pairs if value.col_offset + indent == column), None)
+    return None
 
 
 finder: ContextVar[SiteFinder] = ContextVar("tilemu.sites", default=cast(SiteFinder, reporting.NoCore()))  # noqa: B039

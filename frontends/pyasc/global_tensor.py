@@ -60,6 +60,8 @@ class GlobalTensor(tensors.GlobalTensor):
         if not isinstance(buffer, GlobalAddress):
             raise TypeError(f"set_global_buffer takes an array argument of the kernel, not {type(buffer).__name__}")
         self.view, self.offset = GmView(buffer.argument, buffer.dtype.dtype), buffer.offset
+        if self._shape_info:
+            self.set_shape_info(self._shape_info)
         self._end = self.offset + operator.index(buffer_size or 0) * buffer.dtype.sizeof()
 
     @property
@@ -99,6 +101,8 @@ class GlobalTensor(tensors.GlobalTensor):
     def set_shape_info(self, shape_info: ShapeInfo) -> None:
         """Keep a shape with the tensor."""
         self._shape_info = shape_info
+        if self.view is not _NOWHERE:
+            self.view = self.view._replace(shape_info=shape_info.plain)
 
     def set_l2_cache_hint(
         self, mode: CacheMode = CacheMode.CACHE_MODE_NORMAL, rw_mode: CacheRwMode = CacheRwMode.RW

@@ -53,8 +53,13 @@ class TQueBind:
         *,
         tensor: LocalTensor | None = None,
     ) -> LocalTensor:
-        """Take the oldest tensor, once its producer is done. Given a tensor, point that one at it."""
-        return _tensor(self._queue.deque(here()), tensor or dtype)  # type: ignore[no-any-return]
+        """Take the oldest tensor, once its producer is done. Given a tensor, wait for that one's producer."""
+        if type(dtype) is DataType and src_user_pos is None and tensor is None:
+            return LocalTensor.whole(self._queue.deque(here()), dtype.dtype)
+        given = tensor or dtype
+        route = None if src_user_pos is None or dst_user_pos is None else (src_user_pos, dst_user_pos)
+        lease = given.lease if isinstance(given, LocalTensor) and given.lease.site else None  # if it has a buffer
+        return _tensor(self._queue.deque(here(), route, lease), given)  # type: ignore[no-any-return]
 
     def free_tensor(self, tensor: LocalTensor) -> None:
         """Give a tensor's buffer back."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 from typing import Any, ClassVar, Self
 
+from tilemu.emulator.elements import exactly
 from tilemu.frontends.pyasc.datatypes import DataType
 from tilemu.frontends.pyasc.frames import in_kernel
-from tilemu.frontends.pyasc.scalars import convert, from_memory
+from tilemu.frontends.pyasc.scalars import NUMBERS, convert, from_memory
 
 _REQUIRED: Any = object()
 
@@ -30,7 +31,12 @@ class Field:
         return value if self.dtype.is_int() else float(value)
 
     def __set__(self, struct: Struct, value: Any) -> None:
-        vars(struct)[self.name] = convert(value, self.dtype.dtype)
+        vars(struct)[self.name] = convert(value, self.dtype.dtype) if in_kernel() else self._from_host(struct, value)
+
+    def _from_host(self, struct: Struct, value: Any) -> Any:
+        if not isinstance(value, NUMBERS):
+            return convert(value, self.dtype.dtype)
+        return exactly(value, self.dtype.dtype, f"{type(struct).__name__}.{self.name}")
 
 
 class StructField(Field):

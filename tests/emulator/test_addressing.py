@@ -129,6 +129,7 @@ def test_padded_load(bursts, length, src_gap, dst_gap, left, right):
 @given(st.integers(0, 5), st.integers(0, 40), st.integers(0, 2), st.integers(0, 9))
 def test_unaligned_store(bursts, length, src_gap, dst_gap):
     def body(y):
+        asc.TPipe()
         tile = local(asc.int32, 0, 512)
         asc.create_vec_index(tile, 1, 512)
         barrier()

@@ -26,6 +26,9 @@ def lanewise(api, p, t):
     strides = {name: value for name, value in p.items() if name.endswith("_stride")}
     form = [p["count"]] if "count" in p else [p["mask"], p["repeat_time"], asc.BinaryRepeatParams(**strides)]
     getattr(asc, RENAMED.get(api, api))(*operands, *form)
+    if api == "add_deq_relu":  # the library overwrites its sources, and all tensors are stored
+        for source in operands[1:]:
+            asc.duplicate(source, 0, source.get_size())
 
 
 def cast(api, p, t):

@@ -37,9 +37,9 @@ def test_which_pairs_need_an_order(first, second, auto_sync):
             asc.duplicate(tile, 0.0, 8)
             barrier()
             touch(*first, tile, x)
-            if ordered and first[0] == second[0]:
+            if ordered and first[0] == second[0] != "S":
                 asc.pipe_barrier(asc.PipeID[f"PIPE_{first[0]}"])
-            elif ordered:
+            elif ordered and first[0] != second[0]:
                 sync(f"{first[0]}_{second[0]}")
             touch(*second, tile, y)
 
@@ -223,6 +223,7 @@ def ib(workspace):
 ])  # fmt: skip
 def test_reading_a_neighbours_result(meet, expect):
     def body(y, z, workspace):
+        asc.TPipe()
         core = asc.get_block_idx()
         store_value(y, 8 * core, core + 1)
         meet(workspace)
@@ -235,6 +236,7 @@ def test_reading_a_neighbours_result(meet, expect):
 
 def test_cores_can_take_turns():
     def body(total, workspace):
+        asc.TPipe()
         tile, scratch = local(f32, 0, 8), local(asc.int32, 32, 64)
         for _ in range(2):
             asc.wait_pre_block(workspace, scratch)

@@ -1,4 +1,4 @@
-"""Steps for the library calls that pass work between the vector pipe and the scalar pipe, with flags of their own."""
+"""Steps for the calls in which the library does more than one instruction: flags, scalar work, or harm to a source."""
 
 from tilemu.emulator.checks.ub_races import Access
 from tilemu.emulator.machine.core import Core
@@ -9,7 +9,18 @@ from tilemu.emulator.records import Instruction, S, ScalarOp, V
 _V_S = first_flag(V, S)
 
 
-class RelayedStep(Step):
+class ClobberingStep(Step):
+    __slots__ = ()
+
+    def issue(self, core: Core, offset: int) -> None:
+        Step.issue(self, core, offset)
+        if self.record.clobbers:
+            core.suspects.note_clobbered(self.record)
+
+
+class RelayedStep(ClobberingStep):
+    """The vector pipe and the scalar pipe each do a part, with flags between them."""
+
     __slots__ = ("leads", "releases", "stores")
 
     def __init__(self, core: Core, record: Instruction, computes: bool) -> None:
@@ -32,7 +43,7 @@ class RelayedStep(Step):
         for event in self.releases:
             core.flag_pair(event)
         if self.leads:
-            Step.issue(self, core, offset)
+            ClobberingStep.issue(self, core, offset)
 
 
 class AccumulatingStep(RelayedStep):
@@ -47,7 +58,8 @@ class AccumulatingStep(RelayedStep):
         core.results["reduce_sum"] = None if any(ub.undefined.bytes[where]) else bytes(ub.memory[where])
 
 
-def relayed(core: Core, record: Instruction, computes: bool) -> Step:
-    return (AccumulatingStep if record.op.name == "reduce_sum" and record.counted else RelayedStep)(
-        core, record, computes
-    )
+def library_step(core: Core, record: Instruction, computes: bool) -> Step:
+    if record.relay is None:
+        return ClobberingStep(core, record, computes)
+    accumulates = record.op.name == "reduce_sum" and record.counted
+    return (AccumulatingStep if accumulates else RelayedStep)(core, record, computes)
