@@ -43,3 +43,12 @@ def flash_row(k: int, t1: int, t2: int, nz: bool = False) -> int:
 
 def flash_basic_row(k: int, t1: int, t2: int) -> int:
     return kernel_row(k, t1, t2) + (LANES if k == 1024 else 0)
+
+
+def flash_v1_row(k: int, t1: int) -> int:
+    """With an update. Without one, the first FlashSoftMax is SoftMax."""
+    return 2 * k + 4 * BLOCK // t1
+
+
+def flash_v3_row(k: int) -> int:
+    return 2 * k + LANES + 5 * BLOCK // WORD

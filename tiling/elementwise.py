@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-from tilemu.emulator.chips import BLOCK, REPEAT, Chip, round_up
+from tilemu.emulator.chips import REPEAT, Chip
 from tilemu.emulator.dtypes import as_dtype
 from tilemu.tiling.costs import WORD
 from tilemu.tiling.sizes import Shape, dimensions, element_bytes
@@ -26,16 +26,21 @@ _BUFFERS = {
     "erfc": (16, 7),
     "exp": (8, 3),
     "floor": (2, 0),
+    "fmod": (8, 1),
     "frac": (4, 0),
+    "geglu": (4, 0),
     "lgamma": (26, 8),
     "log": (0, 0),
     "log10": (0, 0),
     "log2": (2, 0),
     "round": (1, 0),
+    "sigmoid": (1, 1),
     "sign": (3, 3),
+    "silu": (0, 0),
     "sin": (8, 3),
     "sinh": (4, 1),
     "swiglu": (6, 0),
+    "swish": (0, 0),
     "tan": (10, 4),
     "tanh": (4, 1),
     "trunc": (2, 1),
@@ -84,14 +89,25 @@ def _xor(shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False) ->
     return REPEAT, max(_count(shape) * as_dtype(dtype).itemsize, REPEAT)
 
 
-def _quant(shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False) -> tuple[int, int]:
-    element_bytes(dtype)
-    return 2 * REPEAT, round_up(2 * max(_count(shape), REPEAT), BLOCK)  # half and float both work in half
+def _in_float32(buffers: int, shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False) -> tuple[int, int]:
+    return buffers * REPEAT, buffers * max(_count(shape) * WORD, REPEAT)
+
+
+def _reglu(shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False) -> tuple[int, int]:
+    return (REPEAT, REPEAT) if as_dtype(dtype).itemsize == WORD else _math("swiglu", shape, "half", chip)
+
+
+def _clamp(shape: Shape, dtype: object, chip: Chip, reuse_source: bool = False) -> tuple[int, int]:
+    lanes = REPEAT // element_bytes(dtype)
+    return lanes, max(_count(shape), lanes)
 
 
 SCRATCH_RULES: dict[str, Callable[..., tuple[int, int]]] = {
     "power": _power,
-    "quant": _quant,
+    "reglu": _reglu,
     "xor": _xor,
+    "dropout": partial(_in_float32, 2),
+    **dict.fromkeys(("gelu", "faster_gelu", "faster_gelu_v2"), partial(_in_float32, 3)),
+    **dict.fromkeys(("clamp_max", "clamp_min"), _clamp),
     **{api: partial(_math, api) for api in _BUFFERS},
 }

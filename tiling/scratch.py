@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from tilemu.emulator.chips import BLOCK, DEFAULT_SOC, Chip, find_chip, round_up
-from tilemu.tiling import costs, elementwise, rmsnorm
+from tilemu.tiling import costs, elementwise, movement, norms, quantisation, reductions, rmsnorm, topk
 from tilemu.tiling.costs import BASIC_LIMIT, BASIC_ROWS, LANES, WORD
 from tilemu.tiling.sizes import Shape, api_name, element_bytes, matrix, within_32_bits
 
@@ -15,8 +15,8 @@ def tmp_size(api: str, shape: Shape, dtype: object, soc: str | Chip = DEFAULT_SO
     """The vendor's (min, max) scratch in bytes. `flags` are those of the API's tiling, or `reuse_source`."""
     if (api := api_name(api, _RULES)) not in _RULES:
         raise ValueError(f"no scratch rule for {api!r}; choose from {', '.join(sorted(_RULES))}")
-    if unknown := sorted(flags.keys() - set(_flag_names(api))):
-        raise TypeError(f"{api} has no flag {unknown[0]!r}; it takes {', '.join(_flag_names(api))}")
+    if flags and (unknown := sorted(flags.keys() - _flag_names(api))):
+        raise TypeError(f"{api} has no flag {unknown[0]!r}; it takes {', '.join(_flag_names(api)) or 'none'}")
     least, most = _RULES[api](shape, dtype, find_chip(soc), **flags)
     within_32_bits(f"the scratch of {api} in bytes", max(least, most))
     return least, most
@@ -81,12 +81,39 @@ def _flash(
     return WORD * least, WORD * most
 
 
+def _flash_v1(
+    shape: Shape, dtype: object, chip: Chip, update: bool = False, reuse_source: bool = False
+) -> tuple[int, int]:
+    if not update:
+        return _softmax(shape, dtype, chip)
+    t1 = element_bytes(dtype)
+    m, k = matrix(shape, t1)
+    if chip.softmax_in_chunks:
+        return WORD * costs.flash_v1_row(k, t1), WORD * m * costs.flash_v1_row(k, t1)
+    return WORD * m * (k + BLOCK // t1), WORD * m * costs.softmax_row(k, t1)
+
+
+def _flash_v3(shape: Shape, dtype: object, chip: Chip, update: bool = False) -> tuple[int, int]:
+    m, k = matrix(shape, element_bytes(dtype))
+    if chip.softmax_in_chunks:
+        return WORD * costs.flash_v3_row(k), WORD * m * costs.flash_v3_row(k)
+    size = m * (WORD * (LANES + k) + BLOCK * update)
+    return size, size
+
+
 _RULES: dict[str, Callable[..., tuple[int, int]]] = {
     "softmax": _softmax,
     "simple_softmax": _softmax,
     "log_softmax": _softmax,
     "softmax_grad": _grad,
     "softmax_flash_v2": _flash,
+    "softmax_flash": _flash_v1,
+    "softmax_flash_v3": _flash_v3,
     "rmsnorm": rmsnorm.scratch,
+    "topk": topk.scratch,
     **elementwise.SCRATCH_RULES,
+    **movement.SCRATCH_RULES,
+    **norms.SCRATCH_RULES,
+    **quantisation.SCRATCH_RULES,
+    **reductions.SCRATCH_RULES,
 }

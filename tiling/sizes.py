@@ -44,6 +44,12 @@ def dimensions(shape: Shape, least: int = 0) -> tuple[int, ...]:
     return tuple(whole("each axis of shape", size, least) for size in sizes)
 
 
+def rows_and_columns(shape: Shape) -> tuple[int, int]:
+    """The last axis is the row."""
+    *rows, columns = dimensions(shape, 1) or (1,)
+    return math.prod(rows), columns
+
+
 def element_bytes(dtype: object, name: str = "dtype") -> int:
     found = as_dtype(dtype)
     if found.name not in ("float16", "float32"):
@@ -53,6 +59,8 @@ def element_bytes(dtype: object, name: str = "dtype") -> int:
 
 def api_name(name: str, known: Iterable[str]) -> str:
     """`LogSoftMax` or `log-softmax` as the known name `log_softmax`. An unknown name stays as it is."""
+    if name in known:
+        return name
     letters = re.sub(r"[\s_-]", "", str(name)).lower()
     return next((each for each in known if each.replace("_", "") == letters), name)
 

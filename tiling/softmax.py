@@ -55,6 +55,23 @@ def softmax_flash_v2_tiling(
     return _flash("host", m, k, t1, t2, tmp_bytes, costs.flash_basic_row(k, t1, t2), basic_block, output_brc)
 
 
+def softmax_flash_tiling(
+    shape: Shape, dtype: object, tmp_bytes: SupportsIndex, update: bool = False, soc: str | Chip = DEFAULT_SOC
+) -> SoftMaxTiling:
+    """The host tiling for SoftmaxFlash."""
+    m, k, t1 = _host_arguments(shape, dtype, soc)
+    row = costs.flash_v1_row(k, t1) if update else costs.softmax_row(k, t1)
+    return _finish(Chunk("host SoftmaxFlash", m, k, row, tmp_bytes), t1)
+
+
+def softmax_flash_v3_tiling(
+    shape: Shape, dtype: object, tmp_bytes: SupportsIndex, soc: str | Chip = DEFAULT_SOC
+) -> SoftMaxTiling:
+    """The host tiling for SoftmaxFlashV3, whose mean, sum and max are float."""
+    m, k, _ = _host_arguments(shape, dtype, soc)
+    return Chunk("host FlashV3", m, k, costs.flash_v3_row(k), tmp_bytes).trim(m).tiling(costs.WORD, m)
+
+
 def kernel_softmax_tiling(
     shape: Shape,
     dtype: object,

@@ -4,24 +4,12 @@ from typing import Any as _Any
 
 from tilemu.frontends.pyasc.functions import as_function as _as_function
 from tilemu.frontends.pyasc.unsupported import Unsupported as _Unsupported
-from tilemu.kernels.adv.elementwise import QuantConfig
-from tilemu.kernels.adv.softmax import SoftmaxConfig, SoftmaxMode, SoftMaxShapeInfo
 from tilemu.kernels.adv.table import LIBRARY as _LIBRARY
-from tilemu.tiling import RmsNormTiling, SoftMaxTiling
+from tilemu.kernels.adv.table import TYPES as _TYPES
 
-SoftmaxTiling = SoftMaxTiling
-
-__all__ = [
-    "QuantConfig",
-    "RmsNormTiling",
-    "SoftMaxShapeInfo",
-    "SoftMaxTiling",
-    "SoftmaxConfig",
-    "SoftmaxMode",
-    "SoftmaxTiling",
-]
+__all__ = sorted(_TYPES)
 __all__ += _LIBRARY
-globals().update({name: _as_function(call) for name, call in _LIBRARY.items()})
+globals().update(_TYPES | {name: _as_function(call) for name, call in _LIBRARY.items()})
 
 _CUBE = (
     "Matmul MatmulApiStaticTiling MatmulBatchParams MatmulConfig MatmulFuncParams MatmulQuantParams "

@@ -4,14 +4,39 @@
 # ruff: noqa
 # fmt: off
 
+from collections.abc import Sequence
+from tilemu.emulator.runtime.enums import TransposeType
+from tilemu.frontends.pyasc.datatypes import DataType
 from tilemu.frontends.pyasc.local_tensor import LocalTensor
 from tilemu.frontends.pyasc.params import ShapeInfo
-from tilemu.kernels.adv.elementwise import QuantConfig as QuantConfig
+from tilemu.kernels.adv.masking import MaskShapeInfo as MaskShapeInfo
+from tilemu.kernels.adv.movement import PadParams as PadParams
+from tilemu.kernels.adv.movement import UnPadParams as UnPadParams
+from tilemu.kernels.adv.norms import LayerNormPara as LayerNormPara
+from tilemu.kernels.adv.quantisation import AntiQuantShapeInfo as AntiQuantShapeInfo
+from tilemu.kernels.adv.quantisation import DequantParams as DequantParams
+from tilemu.kernels.adv.quantisation import QuantConfig as QuantConfig
+from tilemu.kernels.adv.reductions import CumSumConfig as CumSumConfig
+from tilemu.kernels.adv.reductions import CumSumInfo as CumSumInfo
+from tilemu.kernels.adv.reductions import SumParams as SumParams
 from tilemu.kernels.adv.softmax import SoftMaxShapeInfo as SoftMaxShapeInfo
 from tilemu.kernels.adv.softmax import SoftmaxConfig as SoftmaxConfig
 from tilemu.kernels.adv.softmax import SoftmaxMode as SoftmaxMode
+from tilemu.kernels.adv.softmax_flash import SoftMaxParams as SoftMaxParams
+from tilemu.kernels.adv.topk import TopKInfo as TopKInfo
+from tilemu.kernels.adv.welford import WelfordFinalizePara as WelfordFinalizePara
+from tilemu.kernels.adv.welford import WelfordUpdateParam as WelfordUpdateParam
+from tilemu.tiling.movement import PadTiling
+from tilemu.tiling.movement import TransposeTiling
+from tilemu.tiling.movement import UnPadTiling
+from tilemu.tiling.norms import LayerNormGradTiling
+from tilemu.tiling.norms import LayerNormSeparateTiling
+from tilemu.tiling.norms import LayerNormTiling
 from tilemu.tiling.record import SoftMaxTiling as SoftMaxTiling
+from tilemu.tiling.reductions import ReducePattern as ReducePattern
 from tilemu.tiling.rmsnorm import RmsNormTiling as RmsNormTiling
+from tilemu.tiling.topk import TopKMode as TopKMode
+from tilemu.tiling.topk import TopkTiling
 from typing import Annotated, Any, TypeAlias, overload
 from typing_extensions import TypeVar
 
@@ -35,6 +60,36 @@ def acosh(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buf
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def adjust_softmax_res(result: LocalTensor, max: LocalTensor, from_bits: int, to: float, shape_info: SoftMaxShapeInfo, data_format_nz: bool = False, step_size_mode: int = 0) -> bool:
+    """Fill each row whose max has the bits `from_bits` with `to`, and say whether there was one.
+
+    With a `step_size_mode`, max holds one element a row, not a block.
+
+    Args:
+        max: One value for each row, repeated over a 32-byte block.
+        shape_info: The shape in elements, with and without padding. None takes the tensor's own.
+        data_format_nz: Whether the tensors are in the NZ layout.
+    """
+
+def antiquant(dst: LocalTensor, src: LocalTensor, offset: LocalTensor | float | None, scale: LocalTensor | float, k: int, shape_info: AntiQuantShapeInfo | None = None, temp_buffer: LocalTensor | None = None, is_transpose: bool = False) -> None:
+    """dst = (src + offset) * scale, for all of src.
+
+    src is [k, n], and tensors as offset and scale are [groups, n]. Transposed, they are [n, k] and [n, groups].
+
+    Args:
+        k: The length of the axis along which a scale is shared, in elements.
+        shape_info: The shape in elements, with and without padding. None takes the tensor's own.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def arange(dst: LocalTensor, first_value: float, diff_value: float, count: int) -> None:
+    """dst[i] = first_value + i * diff_value. Past one block, the count is rounded up to whole blocks.
+
+    Args:
+        first_value: A number, converted to the type of the elements.
+        count: The number of elements.
     """
 
 def asin(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -83,6 +138,15 @@ def axpy(dst: LocalTensor, src: LocalTensor, scalar: float, count: int | None = 
         is_reuse_source: Whether the call may overwrite its source.
     """
 
+def broadcast(dst: LocalTensor, src: LocalTensor, dst_shape: Sequence[int], src_shape: Sequence[int], temp_buffer: LocalTensor | None = None) -> None:
+    """Repeat one element, one row or one column. Shapes have one or two axes, and rows have no padding.
+
+    Args:
+        dst_shape: The length of each axis, in elements.
+        src_shape: The length of each axis, in elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
 def ceil(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
     """dst = ceil(src), for the first `count` elements or for all.
 
@@ -90,6 +154,24 @@ def ceil(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buff
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def clamp_max(dst: LocalTensor, src: LocalTensor, scalar: float, count: int | None = None, temp_buffer: LocalTensor | None = None) -> None:
+    """dst = min(src, scalar).
+
+    Args:
+        scalar: A number, converted to the type of the elements.
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def clamp_min(dst: LocalTensor, src: LocalTensor, scalar: float, count: int | None = None, temp_buffer: LocalTensor | None = None) -> None:
+    """dst = max(src, scalar).
+
+    Args:
+        scalar: A number, converted to the type of the elements.
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
     """
 
 def concat(dst: LocalTensor, src: LocalTensor, tmp: LocalTensor, repeat_time: int) -> None:
@@ -118,6 +200,32 @@ def cosh(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buff
         is_reuse_source: Whether the call may overwrite its source.
     """
 
+def cumsum(dst: LocalTensor, last_row: LocalTensor | None, src: LocalTensor, info: CumSumInfo, temp_buffer: LocalTensor | None = None, config: CumSumConfig | None = None) -> None:
+    """The running sums along each row, or down each column, added in float32. `last_row` gets the last row of dst.
+
+    Args:
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def deepnorm(dst: LocalTensor, mean: LocalTensor, variance: LocalTensor, src: LocalTensor, gx: LocalTensor, beta: LocalTensor, gamma: LocalTensor, alpha: float, epsilon: float, tiling: LayerNormTiling, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """The `layernorm` of alpha * src + gx.
+
+    Args:
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def dequant(dst: LocalTensor, src: LocalTensor, scale: LocalTensor | float, params: DequantParams | int | None = None, temp_buffer: LocalTensor | None = None, multi_row: bool = False) -> None:
+    """dst = src * scale, with one scale or one for each column. The rows of dst lie on the 32-byte grid.
+
+    Without `DequantParams`, a row is as long as `scale`, and `params` is a count of elements. Unless `multi_row`,
+    a single row that is a multiple of `cal_count` counts as several rows.
+
+    Args:
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
 def digamma(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
     """dst = digamma(src), for the first `count` elements or for all.
 
@@ -125,6 +233,14 @@ def digamma(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_b
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def dropout(dst: LocalTensor, src: LocalTensor, mask: LocalTensor, keep_prob: float, info: MaskShapeInfo, temp_buffer: LocalTensor | None = None, mode: int = 0) -> None:
+    """dst = src * mask / keep_prob. The mask has bytes in `mode` 1 and 2, bits in 3 and 4, and in 0 whichever fits.
+
+    Args:
+        mask: The lanes of each repeat: how many, or two 64-bit words of bits, low first. In counter mode, elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
     """
 
 def erf(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -162,8 +278,33 @@ def extract(dst_value: LocalTensor, dst_index: LocalTensor, src: LocalTensor, re
         repeat_time: The number of repeats, of 32 scores each.
     """
 
+def faster_gelu(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, high_precision: bool = False, high_performance: bool = False) -> None:
+    """dst = src * sigmoid(1.702 * src).
+
+    Args:
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def faster_gelu_v2(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, high_precision: bool = False, high_performance: bool = False) -> None:
+    """dst = gelu(src), with a parabola in the place of erf.
+
+    Args:
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
 def floor(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
     """dst = floor(src), for the first `count` elements or for all.
+
+    Args:
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def fmod(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """dst = src0 - trunc(src0 / src1) * src1.
 
     Args:
         count: The number of elements.
@@ -178,6 +319,67 @@ def frac(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buff
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def geglu(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """dst = src0 * gelu(src1).
+
+    Args:
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def gelu(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, high_precision: bool = False, high_performance: bool = False) -> None:
+    """dst = gelu(src), in its form with tanh.
+
+    Args:
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+@overload
+def layernorm(output: LocalTensor, output_mean: LocalTensor, output_variance: LocalTensor, input_x: LocalTensor, gamma: LocalTensor, beta: LocalTensor, epsilon: float, tiling: LayerNormTiling, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """output = (x - mean) / sqrt(variance + epsilon) * gamma + beta, along each row.
+
+    With a `LayerNormPara`, the third result is 1 / sqrt(variance + epsilon), and gamma or beta may be None.
+
+    Args:
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+@overload
+def layernorm(output: LocalTensor, output_mean: LocalTensor, output_rstd: LocalTensor, input_x: LocalTensor, gamma: LocalTensor | None, beta: LocalTensor | None, epsilon: float, para: LayerNormPara, tiling: LayerNormSeparateTiling, temp_buffer: LocalTensor | None = None) -> None:
+    """output = (x - mean) / sqrt(variance + epsilon) * gamma + beta, along each row.
+
+    With a `LayerNormPara`, the third result is 1 / sqrt(variance + epsilon), and gamma or beta may be None.
+
+    Forms:
+        layernorm(output, output_mean, output_variance, input_x, gamma, beta, epsilon, tiling, temp_buffer=None, is_reuse_source=False)
+        layernorm(output, output_mean, output_rstd, input_x, gamma, beta, epsilon, para, tiling, temp_buffer=None)
+
+    Args:
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def layernorm_grad(output_pd_x: LocalTensor, res_for_gamma: LocalTensor, input_dy: LocalTensor, input_x: LocalTensor, input_variance: LocalTensor, input_mean: LocalTensor, input_gamma: LocalTensor, epsilon: float, tiling: LayerNormGradTiling, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """The gradient of x. `res_for_gamma` gets x normalised, for `layernorm_grad_beta`.
+
+    Args:
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def layernorm_grad_beta(output_pd_gamma: LocalTensor, output_pd_beta: LocalTensor, res_for_gamma: LocalTensor, input_dy: LocalTensor, tiling: LayerNormGradTiling, temp_buffer: LocalTensor | None = None) -> None:
+    """The gradients of gamma and beta: the sums over all rows of dy * res_for_gamma, and of dy.
+
+    Args:
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
     """
 
 def lgamma(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -229,6 +431,28 @@ def log_softmax(dst: LocalTensor, sum: LocalTensor, max: LocalTensor, src: Local
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
     """
 
+def mean(dst: LocalTensor, src: LocalTensor, params: SumParams, temp_buffer: LocalTensor | None = None, accumulator: DataType | None = None) -> None:
+    """dst[row] = the mean of the row's first `params.n` elements. Half data may be added in a float `accumulator`.
+
+    Args:
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def normalize(output: LocalTensor, output_rstd: LocalTensor, input_mean: LocalTensor, input_variance: LocalTensor, input_x: LocalTensor, gamma: LocalTensor | None, beta: LocalTensor | None, epsilon: float, para: LayerNormPara, temp_buffer: LocalTensor | None = None) -> None:
+    """`layernorm` for a given mean and variance.
+
+    Args:
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def pad(dst: LocalTensor, src: LocalTensor, params: PadParams, tiling: PadTiling, temp_buffer: LocalTensor | None = None) -> None:
+    """Put each row on the 32-byte grid, with `pad_value` beside it. Rows that are on it already get it on the right.
+
+    Args:
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
 def power(dst: LocalTensor, src0: LocalTensor | float, src1: LocalTensor | float, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
     """dst = src0 ** src1. One of the two may be a number.
 
@@ -238,14 +462,88 @@ def power(dst: LocalTensor, src0: LocalTensor | float, src1: LocalTensor | float
         is_reuse_source: Whether the call may overwrite its source.
     """
 
-def quant(dst: LocalTensor, src: LocalTensor, scale: float, offset: float, count: int | None = None, temp_buffer: LocalTensor | None = None, reuse_source: bool = False, config: QuantConfig | None = None) -> None:
+def quant(dst: LocalTensor, src: LocalTensor, scale: LocalTensor | float, offset: LocalTensor | float, count: int | None = None, temp_buffer: LocalTensor | None = None, reuse_source: bool = False, config: QuantConfig | None = None, scale_count: int | None = None) -> None:
     """dst = int8(src * scale + offset). Every step rounds to half, also for float data.
+
+    A tensor as `scale` has `scale_count` elements, which repeat along src. With it, `offset` may be one too.
 
     Args:
         offset: Added to each element after scaling.
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         reuse_source: Whether the call may overwrite its source.
+    """
+
+def reduce_all(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """The all of each row (AR) or column (RA). The rows of `shape` lie on the 32-byte grid.
+
+    Args:
+        shape: The length of each axis, in elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def reduce_any(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """The any of each row (AR) or column (RA). The rows of `shape` lie on the 32-byte grid.
+
+    Args:
+        shape: The length of each axis, in elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def reduce_max(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """The max of each row (AR) or column (RA). The rows of `shape` lie on the 32-byte grid.
+
+    Args:
+        shape: The length of each axis, in elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def reduce_mean(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """The mean of each row (AR) or column (RA). The rows of `shape` lie on the 32-byte grid.
+
+    Args:
+        shape: The length of each axis, in elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def reduce_min(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """The min of each row (AR) or column (RA). The rows of `shape` lie on the 32-byte grid.
+
+    Args:
+        shape: The length of each axis, in elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def reduce_prod(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """The prod of each row (AR) or column (RA). The rows of `shape` lie on the 32-byte grid.
+
+    Args:
+        shape: The length of each axis, in elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def reduce_sum(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """The sum of each row (AR) or column (RA). The rows of `shape` lie on the 32-byte grid.
+
+    Args:
+        shape: The length of each axis, in elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def reglu(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """dst = src0 * max(src1, 0).
+
+    Args:
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
     """
 
 def rmsnorm(dst: LocalTensor, src: LocalTensor, gamma: LocalTensor, epsilon: float, tiling: RmsNormTiling, temp_buffer: LocalTensor | None = None, basic_block: bool = False) -> None:
@@ -266,8 +564,49 @@ def round(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buf
         is_reuse_source: Whether the call may overwrite its source.
     """
 
+@overload
+def select(dst: LocalTensor, src: LocalTensor, scalar: float, mask: LocalTensor, info: MaskShapeInfo, temp_buffer: LocalTensor | None = None, is_reuse_mask: bool = True) -> None:
+    """dst = the first source where the mask is 0, and the second elsewhere. One of the two is a number.
+
+    Args:
+        scalar: A number, converted to the type of the elements.
+        mask: The lanes of each repeat: how many, or two 64-bit words of bits, low first. In counter mode, elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+@overload
+def select(dst: LocalTensor, scalar: float, src: LocalTensor, mask: LocalTensor, info: MaskShapeInfo, temp_buffer: LocalTensor | None = None, is_reuse_mask: bool = True) -> None:
+    """dst = the first source where the mask is 0, and the second elsewhere. One of the two is a number.
+
+    Forms:
+        select(dst, src, scalar, mask, info, temp_buffer=None, is_reuse_mask=True)
+        select(dst, scalar, src, mask, info, temp_buffer=None, is_reuse_mask=True)
+
+    Args:
+        scalar: A number, converted to the type of the elements.
+        mask: The lanes of each repeat: how many, or two 64-bit words of bits, low first. In counter mode, elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def sigmoid(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """dst = sigmoid(src), for the first `count` elements or for all.
+
+    Args:
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
 def sign(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
     """dst = sign(src), for the first `count` elements or for all.
+
+    Args:
+        count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def silu(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
+    """dst = silu(src), for the first `count` elements or for all.
 
     Args:
         count: The number of elements.
@@ -321,6 +660,18 @@ def softmax(dst: LocalTensor, sum: LocalTensor | None, max: LocalTensor | None, 
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
     """
 
+def softmax_flash(dst: LocalTensor, sum: LocalTensor, max: LocalTensor, src: LocalTensor, exp_max: LocalTensor | None, in_sum: LocalTensor | None, in_max: LocalTensor | None, tiling: SoftMaxTiling, is_update: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None, temp_buffer: LocalTensor | None = None, basic_block: bool = False) -> None:
+    """`softmax`. With `is_update` it counts earlier columns too, and `exp_max` rescales their results.
+
+    Args:
+        sum: One value for each row, repeated over a 32-byte block.
+        max: One value for each row, repeated over a 32-byte block.
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        shape_info: The shape in elements, with and without padding. None takes the tensor's own.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        basic_block: Whether to take the quicker path, which only some shapes allow.
+    """
+
 def softmax_flash_v2(dst_tensor: LocalTensor, exp_sum_tensor: LocalTensor, max_tensor: LocalTensor, src_tensor: LocalTensor, exp_max_tensor: LocalTensor | None, in_exp_sum_tensor: LocalTensor | None, in_max_tensor: LocalTensor | None, tiling: SoftMaxTiling, softmax_shape_info: SoftMaxShapeInfo | ShapeInfo | None = None, shared_tmp_buffer: LocalTensor | None = None, out_reduce_max: LocalTensor | None = None, is_update: bool = False, is_reuse_source: bool = False, is_basic_block: bool = False, is_data_format_nz: bool = False, config: SoftmaxConfig | None = None) -> None:
     """dst = exp(x - max), not divided. With `is_update`, max and sum go on from those of earlier columns.
 
@@ -331,6 +682,15 @@ def softmax_flash_v2(dst_tensor: LocalTensor, exp_sum_tensor: LocalTensor, max_t
         is_reuse_source: Whether the call may overwrite its source.
         is_basic_block: Whether to take the quicker path, which only some shapes allow.
         is_data_format_nz: Whether the tensors are in the NZ layout.
+    """
+
+def softmax_flash_v3(dst: LocalTensor, mean: LocalTensor, exp_sum: LocalTensor, max: LocalTensor, src: LocalTensor, exp_max: LocalTensor | None, in_mean: LocalTensor | None, in_exp_sum: LocalTensor | None, in_max: LocalTensor | None, tiling: SoftMaxTiling, params: SoftMaxParams, temp_buffer: LocalTensor | None = None, is_update: bool = False) -> None:
+    """`softmax_flash_v2` for half scores from which `alpha` times their mean was taken, to keep them in range.
+
+    Args:
+        max: One value for each row, repeated over a 32-byte block.
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
     """
 
 def softmax_grad(dst: LocalTensor, grad: LocalTensor, src: LocalTensor, tiling: SoftMaxTiling, temp_buffer: LocalTensor | None = None, is_front: bool = False, reuse_source: bool = False, data_format_nz: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None) -> None:
@@ -355,12 +715,26 @@ def softmax_grad_front(dst: LocalTensor, grad: LocalTensor, src: LocalTensor, ti
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
     """
 
+def sum(dst: LocalTensor, src: LocalTensor, params: SumParams, temp_buffer: LocalTensor | None = None) -> None:
+    """dst[row] = the sum of the row's first `params.n` elements.
+
+    Args:
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
 def swiglu(dst_tensor: LocalTensor, src_tensor0: LocalTensor, src_tensor1: LocalTensor, scalar_value: float = 1.0, shared_tmp_buffer: LocalTensor | None = None, cal_count: int | None = None) -> None:
-    """dst = src0 * src1 * sigmoid(scalar_value * src1).
+    """dst = src0 * src1 * sigmoid(scalar_value * src1), where scalar_value is a float32 for half data too.
 
     Args:
         shared_tmp_buffer: Scratch in the UB, which the call overwrites.
         cal_count: The number of elements.
+    """
+
+def swish(dst: LocalTensor, src: LocalTensor, count: int, scalar_value: float) -> None:
+    """dst = src * sigmoid(scalar_value * src).
+
+    Args:
+        count: The number of elements.
     """
 
 def tan(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -381,11 +755,53 @@ def tanh(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buff
         is_reuse_source: Whether the call may overwrite its source.
     """
 
+def topk(dst_value: LocalTensor, dst_index: LocalTensor, src: LocalTensor, src_index: LocalTensor | None, finish: LocalTensor | None, k: int, tiling: TopkTiling, info: TopKInfo, is_largest: bool = True, temp_buffer: LocalTensor | None = None, mode: TopKMode = TopKMode.TOPK_NORMAL) -> None:
+    """The `k` best of each row in order, with their places in the row or their elements of `src_index`.
+
+    A row whose byte in `finish` is set gets `info.n` as its indices. In TOPK_NORMAL, the rows of both results lie on
+    the 32-byte grid, and all rows share one row of `src_index`.
+
+    Args:
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def transpose(dst: LocalTensor, src: LocalTensor, transpose_type: TransposeType, tiling: TransposeTiling, temp_buffer: LocalTensor | None = None) -> None:
+    """Swap the middle axes of [batch, first, second, last], whose matrices are in NZ, and give the result in ND.
+
+    Args:
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
 def trunc(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
     """dst = trunc(src), for the first `count` elements or for all.
 
     Args:
         count: The number of elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+        is_reuse_source: Whether the call may overwrite its source.
+    """
+
+def unpad(dst: LocalTensor, src: LocalTensor, params: UnPadParams, tiling: UnPadTiling, temp_buffer: LocalTensor | None = None) -> None:
+    """Drop the last `right_pad` elements of each row, and close the gaps.
+
+    Args:
+        tiling: The split into tiles that the host computed; its lengths count elements.
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def welford_finalize(output_mean: LocalTensor, output_variance: LocalTensor, input_mean: LocalTensor, input_variance: LocalTensor, para: WelfordFinalizePara, counts: LocalTensor | None = None, temp_buffer: LocalTensor | None = None) -> None:
+    """Merge the lanes into one mean and one variance. `counts` says how many values each lane has seen.
+
+    Args:
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
+def welford_update(output_mean: LocalTensor, output_variance: LocalTensor, input_mean: LocalTensor, input_variance: LocalTensor, input_x: LocalTensor, para: WelfordUpdateParam, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False, is_inplace: bool = False) -> None:
+    """Take one more value into each lane's mean and sum of squares. Other lanes are copied, unless `is_inplace`.
+
+    Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
     """

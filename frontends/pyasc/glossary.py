@@ -62,6 +62,8 @@ _ENTRIES = {
     "dump_size": "The number of elements.",
     "count_off": "The first element.",
     # The library
+    "broadcast.dst_shape broadcast.src_shape *reduce*.shape": "The length of each axis, in elements.",
+    "antiquant.k": "The length of the axis along which a scale is shared, in elements.",
     "taylor_expand_level": "The number of Taylor terms.",
     "tiling": "The split into tiles that the host computed; its lengths count elements.",
     "shape_info softmax_shape_info": "The shape in elements, with and without padding. None takes the tensor's own.",

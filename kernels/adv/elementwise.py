@@ -2,38 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilemu.emulator.checks.operands import check_types, within
-from tilemu.emulator.chips import BLOCK
-from tilemu.emulator.decoders.addressing import (
-    restore_mask,
-)
-from tilemu.emulator.dtypes import DType
+from tilemu.emulator.chips import BLOCK, REPEAT
+from tilemu.emulator.decoders.addressing import restore_mask
+from tilemu.emulator.dtypes import BYTE, DType
 from tilemu.emulator.isa.types import pairs
 from tilemu.emulator.machine.core import current_core
-from tilemu.emulator.records import Instruction, Op
+from tilemu.emulator.records import Instruction, Op, Operand
 from tilemu.emulator.runtime.calls import Call, instruction
 from tilemu.emulator.runtime.scratch import Scratch
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import functions, sequences
 from tilemu.kernels.adv.functions import FUNCTIONS, Function
-from tilemu.kernels.adv.operands import element_count, forbid_in_place, in_order
+from tilemu.kernels.adv.operands import element_count, forbid_in_place, require_scratch, spoiling
 from tilemu.tiling import tmp_size
+from tilemu.tiling.costs import WORD
 from tilemu.tiling.elementwise import REUSES_SOURCE
-
-_SPOIL = Op("the call, with is_reuse_source", lambda dst: (), taint=lambda marks, values: ())
-
-
-class QuantConfig(NamedTuple):
-    """With both `calc_count` and `work_local_size` set, they replace the count and the scratch size."""
-
-    calc_count: int = 0
-    offset_count: int = 0
-    scale_count: int = 0
-    work_local_size: int = 0
 
 
 def _record(
@@ -43,12 +30,9 @@ def _record(
     sources: dict[str, UbView],
     count: int | None,
     temp_buffer: UbView | None,
-    sizes: tuple[int, int] | None = None,
     scalar_type: DType | None = None,
-    params: tuple[Any, ...] = (),
     **flags: bool,
 ) -> Instruction:
-    """`sizes` replaces the least and the most scratch that `tmp_size` gives for these flags."""
     restore_mask()
     src = next(iter(sources.values()))
     count, dtype = element_count(count, src), src.dtype
@@ -56,18 +40,40 @@ def _record(
     writes = (dst.operand("dst", (count,)),)
     reads = tuple([view.operand(role, (count,)) for role, view in sources.items()])
     if not (check_types(op, dst.dtype, *[operand.dtype for operand in reads]) and count):
-        return Instruction(op, writes, reads, params=params, scalar=scalar_type)
+        return Instruction(op, writes, reads, scalar=scalar_type)
     if not function.allows_in_place:
         for operand in reads:
             forbid_in_place(op.name, writes[0], operand, harmful=dtype in function.breaks_in_place)
-    scratch = Scratch(op.name, temp_buffer)
-    least, most = sizes or tmp_size(name, count, dtype, current_core().chip, **flags)
-    scratch.require(least)
-    piece = count if scratch.size >= most else max(BLOCK, count * scratch.size // most // BLOCK * BLOCK)
     widens = dtype.itemsize == 2 and function.widens
+    itemsize = WORD if widens else dtype.itemsize
+    piece, scratch = _pieces(name, function, count, dtype, itemsize, temp_buffer, flags)
     steps = "cast " * (len(sources) + 1) * widens + function.steps
-    work = sequences.Deferred(sequences.in_pieces, steps, count, piece, 4 if widens else dtype.itemsize)
-    return Instruction(op, writes, reads, scratch.operands(most), params, work, scalar=scalar_type)
+    work = sequences.Deferred(sequences.in_pieces, steps, count, piece, itemsize)
+    return Instruction(op, writes, reads, scratch, work=work, scalar=scalar_type)
+
+
+def _pieces(
+    name: str, function: Function, count: int, dtype: DType, itemsize: int, given: UbView | None, flags: dict[str, bool]
+) -> tuple[int, tuple[Operand, ...]]:
+    """The length of a piece, and the scratch that it overwrites.
+
+    The library divides all the scratch that it is given into equal buffers, and uses the start of each.
+    """
+    chip = current_core().chip
+    least, most = tmp_size(name, count, dtype, chip, **flags)
+    counted = least // REPEAT if function.buffers is None else function.buffers[dtype.itemsize == WORD]
+    if not counted:
+        return count, ()
+    scratch, buffers = Scratch(f"adv.{name}", given), -(-counted * dtype.itemsize // itemsize)
+    if not chip.softmax_in_chunks or name == "power":  # their buffers differ in size
+        scratch.require(least)
+        return max(BLOCK, count * min(scratch.size, most) // most // BLOCK * BLOCK), scratch.operands(most)
+    grain = max(function.grain * itemsize, BLOCK)
+    if not require_scratch(scratch, buffers * grain, least):
+        return count, ()
+    pitch = scratch.size // buffers // grain * grain
+    piece = min(count, pitch // itemsize)
+    return piece, (scratch.view.operand("scratch", (buffers, piece * itemsize), (pitch, 1), dtype=BYTE),)
 
 
 def _unary(
@@ -84,7 +90,7 @@ def _unary(
     record = _record(name, function, dst, {"src": src}, count, temp_buffer, reuse_source=reuse)
     yield record
     if reuse and name in REUSES_SOURCE and src.dtype == np.float32:
-        yield Instruction(_SPOIL, reads=record.writes, scratch=record.reads)
+        yield from spoiling(record, record.reads)
 
 
 def _math(name: str) -> Call:
@@ -100,7 +106,60 @@ def _math(name: str) -> Call:
     return instruction(decode, name=name, doc=f"dst = {name}(src), for the first `count` elements or for all.")
 
 
-CALLS = tuple(map(_math, FUNCTIONS))
+def _binary(name: str, doc: str) -> Call:
+    def decode(
+        dst: UbView,
+        src0: UbView,
+        src1: UbView,
+        count: int | None = None,
+        temp_buffer: UbView | None = None,
+        is_reuse_source: bool = False,
+    ) -> Instruction:
+        return _record(name, functions.BINARY[name], dst, {"src0": src0, "src1": src1}, count, temp_buffer)
+
+    return instruction(decode, name=name, doc=doc)
+
+
+def _gelu(name: str, doc: str) -> Call:
+    def decode(
+        dst: UbView,
+        src: UbView,
+        count: int | None = None,
+        temp_buffer: UbView | None = None,
+        high_precision: bool = False,
+        high_performance: bool = False,
+    ) -> Instruction:
+        function = functions.GELUS[name]
+        if high_precision and function.buffers:  # half goes through float32, in one more buffer
+            function = function._replace(widens=True, buffers=(2 * function.buffers[0] + 2, function.buffers[1]))
+        if high_performance:
+            function = function._replace(steps=function.steps.replace("div", "reciprocal mul"))
+        return _record(name, function, dst, {"src": src}, count, temp_buffer)
+
+    return instruction(decode, name=name, doc=doc)
+
+
+def _clamp(name: str, doc: str) -> Call:
+    def decode(
+        dst: UbView, src: UbView, scalar: float, count: int | None = None, temp_buffer: UbView | None = None
+    ) -> Instruction:
+        return _record(name, functions.CLAMPS[name], dst, {"src": src}, count, temp_buffer, src.dtype)
+
+    return instruction(decode, name=name, scalar="scalar", doc=doc)
+
+
+CALLS = (
+    *map(_math, FUNCTIONS),
+    _binary("fmod", "dst = src0 - trunc(src0 / src1) * src1."),
+    _binary("geglu", "dst = src0 * gelu(src1)."),
+    _binary("reglu", "dst = src0 * max(src1, 0)."),
+    _binary("xor", "dst = src0 ^ src1."),
+    _gelu("gelu", "dst = gelu(src), in its form with tanh."),
+    _gelu("faster_gelu", "dst = src * sigmoid(1.702 * src)."),
+    _gelu("faster_gelu_v2", "dst = gelu(src), with a parabola in the place of erf."),
+    _clamp("clamp_max", "dst = min(src, scalar)."),
+    _clamp("clamp_min", "dst = max(src, scalar)."),
+)
 
 
 @instruction
@@ -116,7 +175,7 @@ def exp(
     if level := within("taylor_expand_level", taylor_expand_level, 0, 255):
         yield from _unary("exp", functions.exp_by_series(level), dst, src, count, temp_buffer, is_reuse_source)
     else:
-        yield _record("exp", functions.EXP, dst, {"src": src}, count, temp_buffer, sizes=(0, 0))
+        yield _record("exp", functions.EXP, dst, {"src": src}, count, temp_buffer)
 
 
 def _power(
@@ -136,20 +195,7 @@ def _power(
         base = np.array(src0).astype(dst.dtype)
         function = function._replace(value=lambda exponent: functions.POWER.value(base, exponent))
     exponent = None if "src1" in tensors else dst.dtype
-    return _record("power", function, dst, tensors, count, temp_buffer, scalar_type=exponent, scalar=len(tensors) == 1)
-
-
-@instruction
-def xor(
-    dst: UbView,
-    src0: UbView,
-    src1: UbView,
-    count: int | None = None,
-    temp_buffer: UbView | None = None,
-    is_reuse_source: bool = False,
-) -> Instruction:
-    """dst = src0 ^ src1."""
-    return _record("xor", functions.XOR, dst, {"src0": src0, "src1": src1}, count, temp_buffer)
+    return _record("power", function, dst, tensors, count, temp_buffer, exponent, scalar=len(tensors) == 1)
 
 
 def _axpy(
@@ -165,6 +211,11 @@ def _axpy(
     return replace(record, reads=record.reads + record.writes)
 
 
+def _swish(dst: UbView, src: UbView, count: int, scalar_value: float) -> Instruction:
+    """dst = src * sigmoid(scalar_value * src)."""
+    return _record("swish", functions.SWISH, dst, {"src": src}, count, None, src.dtype)
+
+
 @instruction
 def swiglu(
     dst_tensor: UbView,
@@ -174,31 +225,12 @@ def swiglu(
     shared_tmp_buffer: UbView | None = None,
     cal_count: int | None = None,
 ) -> Instruction:
-    """dst = src0 * src1 * sigmoid(scalar_value * src1)."""
+    """dst = src0 * src1 * sigmoid(scalar_value * src1), where scalar_value is a float32 for half data too."""
     sources = {"src0": src_tensor0, "src1": src_tensor1}
-    beta = dst_tensor.dtype.type(scalar_value)
-    return _record("swiglu", functions.SWIGLU, dst_tensor, sources, cal_count, shared_tmp_buffer, params=(beta,))
-
-
-def _quant(
-    dst: UbView,
-    src: UbView,
-    scale: float,
-    offset: float,
-    count: int | None = None,
-    temp_buffer: UbView | None = None,
-    reuse_source: bool = False,
-    config: QuantConfig | None = None,
-) -> Instruction:
-    """dst = int8(src * scale + offset). Every step rounds to half, also for float data."""
-    sizes = None
-    if config and config.calc_count and config.work_local_size:
-        count, sizes = config.calc_count, (config.work_local_size, config.work_local_size)
-    params = (np.float16(np.float32(offset)),)
-    record = _record("quant", functions.QUANT, dst, {"src": src}, count, temp_buffer, sizes, src.dtype, params)
-    return in_order(record, BLOCK) if dst.address == src.address else record
+    record = _record("swiglu", functions.SWIGLU, dst_tensor, sources, cal_count, shared_tmp_buffer)
+    return replace(record, params=(np.float32(scalar_value),))
 
 
 power = instruction(_power, name="power", scalar="src1")
 axpy = instruction(_axpy, name="axpy", scalar="scalar")
-quant = instruction(_quant, name="quant", scalar="scale")
+swish = instruction(_swish, name="swish", scalar="scalar_value")

@@ -5,12 +5,15 @@ instructions, as read from its float routines for architecture 2201, give the co
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.isa.convert import cast
+from tilemu.emulator.isa.arithmetic import maximum, minimum
+from tilemu.emulator.machine.core import current_core
+from tilemu.emulator.reporting import report
 
 
 class Function(NamedTuple):
@@ -20,6 +23,8 @@ class Function(NamedTuple):
     allows_in_place: bool = False  # by the manual
     widens: bool = True  # 16-bit data goes through float32
     types: str = "f16 f32"
+    buffers: tuple[int, int] | None = None  # (half, float), where it keeps fewer than `tmp_size` counts
+    grain: int = 32  # a piece is a multiple of this many elements
 
 
 def _exact(value: Callable[..., Any], steps: str, *breaks_in_place: str, **options: Any) -> Function:
@@ -42,10 +47,37 @@ def _whole(rounding: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return lambda x: rounding(x) + 0.0  # the chip's cast gives +0 for -0
 
 
+def _up_to_half_range(name: str, value: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """The manual promises nothing beyond the largest half, also for float data."""
+
+    def checked(x: Array) -> Array:
+        if (beyond := x[(np.abs(x) > _HALF_MAX) & np.isfinite(x)]).size and current_core().chip.softmax_in_chunks:
+            summary = f"runs `adv.{name}` on {beyond[0]:g}, but the library is valid only within {_HALF_MAX}"
+            report("range", summary, "Bring the data into that range first.", severity="warning")
+        return value(x)
+
+    return checked
+
+
+def _gate(x: Array, scaled: Array) -> Array:
+    """x * sigmoid(scaled)."""
+    return np.asarray(x / (1 + np.exp(-scaled)))
+
+
+def _gelu(x: Array) -> Array:
+    return _gate(x, 1.5957691216057308 * (x + 0.044715 * x**3))
+
+
+def _gelu_by_parabola(x: Array) -> Array:
+    curve = 0.5 - 0.1444 * (np.minimum(np.abs(0.7071 * x), 1.769) - 1.769) ** 2
+    return np.asarray(x * (np.sign(x) * curve + 0.5))
+
+
 def _series(terms: int) -> str:
     return "muls " + "adds mul " * terms
 
 
+_HALF_MAX = 65504
 _BOTH = ("float16", "float32")
 _SIGN = "muls abs adds div "
 _ASIN = f"mul muls adds sqrt mul mul {_series(7)} muls adds mul muls sqrt {_series(7)} "
@@ -58,13 +90,13 @@ _DIGAMMA = f"ln duplicate div muls sub mul {'duplicate mul sub ' * 7} {'adds div
 
 FUNCTIONS = {
     "acos": _exact(np.arccos, _ASIN + "adds muls", *_BOTH),
-    "acosh": _exact(np.arccosh, "mul adds sqrt add div mul ln"),
+    "acosh": _exact(_up_to_half_range("acosh", np.arccosh), "mul adds sqrt add div mul ln"),
     "asin": _exact(np.arcsin, _ASIN, *_BOTH),
-    "asinh": _exact(np.arcsinh, f"abs mul adds sqrt add ln {_SIGN} mul"),
+    "asinh": _exact(_up_to_half_range("asinh", np.arcsinh), f"abs mul adds sqrt add ln {_SIGN} mul"),
     "atan": _exact(np.arctan, f"mins maxs abs mul mul {_series(4)} {_ATAN_PIECE * 3} {_SIGN} mul"),
     "atanh": _exact(np.arctanh, "adds muls adds div ln muls"),
     "ceil": _exact(_whole(np.ceil), "cast"),
-    "cos": _exact(np.cos, _SIN + "adds adds muls sub adds mins maxs"),
+    "cos": _exact(_up_to_half_range("cos", np.cos), _SIN + "adds adds muls sub adds mins maxs"),
     "cosh": _exact(np.cosh, "adds exp duplicate div add"),
     "digamma": _exact(_special("digamma"), f"{_DIGAMMA * 2} cast sub {_series(6)} div {_PICK * 7}", "float32"),
     "erf": _exact(_special("erf"), f"mins maxs mul {_series(5)} {'adds mul ' * 4} adds div"),
@@ -78,15 +110,17 @@ FUNCTIONS = {
     "log10": _exact(np.log10, "ln muls", widens=False),
     "log2": _exact(np.log2, "ln muls"),
     "round": _exact(_whole(np.rint), "cast", allows_in_place=True),
+    "sigmoid": _exact(lambda x: _gate(np.ones(()), x), "muls exp adds duplicate div", widens=False, grain=8),
     "sign": _exact(
         lambda x: (x > 0).astype(x.dtype) - (x < 0),  # 0 for NaN
         "duplicate compare compare duplicate select duplicate select add",
         *_BOTH,
         widens=False,
     ),
-    "sin": _exact(np.sin, _SIN),
+    "silu": _exact(lambda x: _gate(x, x), "muls exp adds div", *_BOTH, widens=False),
+    "sin": _exact(_up_to_half_range("sin", np.sin), _SIN),
     "sinh": _exact(np.sinh, "muls adds exp adds exp sub"),
-    "tan": _exact(np.tan, _TAN),
+    "tan": _exact(_up_to_half_range("tan", np.tan), _TAN),
     "tanh": _exact(np.tanh, "mins maxs muls exp adds adds div"),
     "trunc": _exact(_whole(np.trunc), "cast", allows_in_place=True),
 }
@@ -117,13 +151,14 @@ def _axpy(x: Array, y: Array, scalar: Array) -> Array:
     return np.asarray(np.multiply(x, scalar, dtype=np.float32) + y)
 
 
-def _quant(x: Array, scale: Array, offset: np.float16) -> Array:
-    return cast(x.astype(np.float16) * scale.astype(np.float16) + offset, np.dtype(np.int8))
+def _fmod(x: Array, y: Array) -> Array:
+    """The library's formula in float32, which loses digits as the quotient grows."""
+    return np.asarray(x - np.trunc(np.divide(x, y, dtype=np.float32)) * y)
 
 
 _POWER_STEPS = f"abs ln mul exp {'cast muls ' * 3} mul {'abs compare compare bitwise_and select ' * 4}"
 
-EXP = _exact(np.exp, "exp", widens=False)
+EXP = _exact(np.exp, "exp", widens=False, buffers=(0, 0))
 POWER = Function(_power, _POWER_STEPS, ("float32", "int32"), types="f16 f32 i32")
 XOR = Function(
     np.bitwise_xor,
@@ -133,5 +168,25 @@ XOR = Function(
     types="i16 u16",
 )
 AXPY = Function(_axpy, "axpy", types="f16 f32 f16>f32")
-SWIGLU = _exact(lambda a, b, beta: a * b / (1 + np.exp(-beta * b)), "muls exp adds div mul", "float32")
-QUANT = Function(_quant, "muls adds cast", allows_in_place=True, widens=False, types="f16>i8 f32>i8")
+SWISH = _exact(lambda x, beta: _gate(x, beta * x), "muls exp adds div", *_BOTH, widens=False)
+SWIGLU = _exact(lambda a, b, beta: a * _gate(b, beta * b), "muls exp adds div mul", "float32", grain=16)
+
+BINARY = {
+    "fmod": Function(_fmod, "div cast mul sub", ("float32",), buffers=(8, 0)),
+    "geglu": _exact(lambda a, b: a * _gelu(b), "mul adds mul muls exp adds div mul", "float32", grain=16),
+    "reglu": _exact(lambda a, b: a * np.maximum(b, 0), "maxs mul", "float32", types="f16 bf16 f32", buffers=(6, 0)),
+    "xor": XOR,
+}
+
+_in_own_type = partial(_exact, allows_in_place=True, widens=False)
+GELUS = {
+    "gelu": _in_own_type(_gelu, "mul mul muls add muls mins exp abs muls exp adds div mul", buffers=(2, 2)),
+    "faster_gelu": _in_own_type(lambda x: _gate(x, 1.702 * x), "muls exp adds div", buffers=(1, 1)),
+    "faster_gelu_v2": _in_own_type(
+        _gelu_by_parabola, "muls abs mins adds mul muls adds adds abs div mul adds mul", buffers=(3, 3)
+    ),
+}
+CLAMPS = {
+    "clamp_max": Function(minimum, "mins", widens=False, buffers=(0, 0)),
+    "clamp_min": Function(maximum, "maxs", widens=False, buffers=(0, 0)),
+}

@@ -2,36 +2,36 @@
 
 import numpy as np
 
-from tilemu.emulator.checks.operands import check_types
-from tilemu.emulator.chips import BLOCK
-from tilemu.emulator.decoders.addressing import (
-    restore_mask,
-)
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.isa.types import pairs
-from tilemu.emulator.records import Instruction, Op
+from tilemu.emulator.machine.core import current_core
+from tilemu.emulator.records import Instruction
 from tilemu.emulator.reporting import report
 from tilemu.emulator.runtime.calls import instruction
-from tilemu.emulator.runtime.scratch import Scratch
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import sequences
-from tilemu.kernels.adv.operands import forbid_in_place
-from tilemu.tiling import RmsNormTiling, TilingError, round_up
+from tilemu.kernels.adv.operands import forbid_in_place, report_defect
+from tilemu.kernels.adv.routines import InPlace, Routine
+from tilemu.tiling import RmsNormTiling, TilingError
+from tilemu.tiling.costs import BASIC_ROW_LIMIT, BASIC_ROWS, LANES
 from tilemu.tiling.rmsnorm import chunk_bytes
 
+_NAME = "adv.rmsnorm"
 
-def _compute(x: Array, gamma: Array, epsilon: Array, ori_h: int, reciprocal: float) -> Array:
+
+def _compute(x: Array, gamma: Array, epsilon: Array, ori_h: int, reciprocal: float, sums_padding: bool) -> Array:
     x = x.astype(np.float32)
+    if sums_padding and x[:, ori_h:].any():
+        report_defect(_NAME, "adds the padding of a basic block to its sum", "Pad with 0, or turn basic_block off.")
     mean = np.square(x[:, :ori_h]).sum(axis=1, keepdims=True) * np.float32(reciprocal)
     return np.asarray(x / np.sqrt(mean + epsilon) * gamma)
 
 
-def _taint(marks: list[Array], values: object, ori_h: int, reciprocal: float) -> Array:
+def _taint(marks: list[Array], values: object, ori_h: int, *_: object) -> Array:
     x, gamma = (mark != 0 for mark in marks)
     return np.asarray(x | x[:, :ori_h].any(axis=1, keepdims=True) | gamma)
 
 
-_OP = Op("adv.rmsnorm", _compute, pairs("f16 f32"), taint=_taint, neutral=0)
+_RMSNORM = Routine("rmsnorm", _compute, in_place=InPlace.ALLOWED, taint=_taint, neutral=0)
 
 
 def _rmsnorm(
@@ -42,29 +42,38 @@ def _rmsnorm(
     tiling: RmsNormTiling,
     temp_buffer: UbView | None = None,
     basic_block: bool = False,
-) -> Instruction:
+) -> tuple[Instruction, ...]:
     """dst = src / sqrt(mean(src ** 2) + epsilon) * gamma, along the last axis of the tiling's shape."""
-    restore_mask()
-    itemsize = src.dtype.itemsize
-    rows, h = _shape(tiling)
-    check_types(_OP, dst.dtype, src.dtype, gamma.dtype)
-    if h * itemsize % BLOCK:
-        summary = f"runs `{_OP.name}` on rows of {h * itemsize} bytes, which is not a multiple of {BLOCK}"
-        report("misaligned", summary, f"Pad the rows to {round_up(h, BLOCK // itemsize)} elements.")
+    (rows, h), itemsize = _shape(tiling), src.dtype.itemsize
+    _RMSNORM.check_rows(h, src.dtype)
+    in_chunks = current_core().chip.softmax_in_chunks  # the 950 has routines of its own
+    if in_chunks:
+        _check_path(rows, h, tiling.original_h_length, basic_block)
     out, weights = dst.operand("dst", (rows, h)), gamma.operand("gamma", (h,))
-    forbid_in_place(_OP.name, out, weights, harmful=False)  # only with one row, whose last step reads gamma
-    scratch, needed = Scratch(_OP.name, temp_buffer), chunk_bytes(tiling.main_bs_length, h, itemsize)
-    scratch.require(needed, "Or make the tiling for the scratch that there is.")
-    return Instruction(
-        _OP,
+    forbid_in_place(_NAME, out, weights, harmful=False)  # only with one row, whose last step reads gamma
+    return _RMSNORM.records(
         (out,),
         (src.operand("src", (rows, h)), weights),
-        scratch.operands(needed),
-        params=(tiling.original_h_length, tiling.reciprocal_of_h_length),
-        work=sequences.rmsnorm(tiling.main_bs_length, h, itemsize == 2, tiling.loop_round)
+        _RMSNORM.tiled_scratch(temp_buffer, chunk_bytes(tiling.main_bs_length, h, itemsize)),
+        sequences.rmsnorm(tiling.main_bs_length, h, itemsize == 2, tiling.loop_round)
         + sequences.rmsnorm(tiling.tail_bs_length, h, itemsize == 2, 1),
+        tiling.original_h_length,
+        tiling.reciprocal_of_h_length,
+        in_chunks and basic_block,
         scalar=src.dtype,
     )
+
+
+def _check_path(rows: int, h: int, ori_h: int, basic_block: bool) -> None:
+    if basic_block and (rows % BASIC_ROWS or h % LANES or h >= BASIC_ROW_LIMIT):
+        report(
+            "range",
+            f"runs `{_NAME}` as a basic block on {rows} x {h}",
+            f"That takes a multiple of {BASIC_ROWS} rows, each a multiple of {LANES} below {BASIC_ROW_LIMIT}. "
+            "Turn basic_block off.",
+        )
+    elif ori_h == 1 and not basic_block:
+        report_defect(_NAME, "writes no sum for rows of one element", "Compute src / sqrt(src * src + epsilon).")
 
 
 def _shape(tiling: RmsNormTiling) -> tuple[int, int]:

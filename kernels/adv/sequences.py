@@ -15,6 +15,8 @@ from tilemu.tiling import FRACTAL, SoftMaxTiling
 from tilemu.tiling.costs import LANES, WORD
 from tilemu.tiling.softmax_call import SoftmaxCall
 
+Steps = tuple[Any, ...]  # the arguments of `over`
+
 _PER_BLOCK = 8  # float32 elements
 _LONG_ROW = 192  # from here on the library takes one row a call, and below it one block of columns
 _GROUPED = _PER_BLOCK * LANES  # the first 512 of a longer row are reduced in groups of 8
@@ -37,9 +39,13 @@ class Deferred:
 def over(steps: str, elements: int, calls: int = 1, itemsize: int = WORD) -> Iterator[Work]:
     """`calls` calls of each instruction named in `steps`, each on this many elements."""
     repeats = -(-elements * itemsize // REPEAT)
-    if repeats and calls:
+    if repeats > 0 and calls > 0:
         for name, times in Counter(steps.split()).items():
             yield Work(OPS[name], itemsize, repeats, times * calls)
+
+
+def listed(*steps: Steps) -> tuple[Work, ...]:
+    return tuple(work for each in steps for work in over(*each))
 
 
 def in_pieces(steps: str, count: int, piece: int, itemsize: int = WORD) -> tuple[Work, ...]:
@@ -52,16 +58,58 @@ def softmax(call: SoftmaxCall, tiling: SoftMaxTiling) -> tuple[Work, ...]:
     return *_times(chunks, tiling.range_m), *tail
 
 
-def rmsnorm(rows: int, h: int, half: bool, chunks: int) -> tuple[Work, ...]:
-    work = [
-        *over("cast mul cast" if half else "mul", rows * h),
-        *over("whole_reduce_sum", h, rows),
-        *over("whole_reduce_sum", -(-h // LANES), rows * (h > LANES)),
-        *over("muls adds ln muls exp", rows),
-        *over("muls mul", h, rows),
-        *over("cast", h, half),
-    ]
-    return _times(work, chunks) if rows else ()
+def flash(m: int, k: int, everywhere: str) -> tuple[Steps, ...]:
+    statistics = "brcb brcb max sub sub exp exp mul add", m * _PER_BLOCK
+    return (everywhere, m * k), *reduce_rows("max", m, k, WORD), *reduce_rows("add", m, k, WORD), statistics
+
+
+def rmsnorm(rows: int, h: int, half: bool, chunks: int) -> tuple[Steps, ...]:
+    return (
+        ("cast mul cast" if half else "mul", rows * h, chunks),
+        ("whole_reduce_sum muls mul", h, rows * chunks),
+        ("whole_reduce_sum", -(-h // LANES), rows * chunks * (h > LANES)),
+        ("muls adds ln muls exp", rows, chunks),
+        ("cast", h, half * chunks * bool(rows)),
+    )
+
+
+def layernorm(
+    rows: int, h: int, chunk: int, itemsize: int, before: str = "", has_moments: bool = True
+) -> tuple[Steps, ...]:
+    chunks = -(-rows // max(chunk, 1))
+    everywhere = before + "cast cast " * (itemsize < WORD) + "muls mul muls sub " * has_moments + "mul"
+    return (
+        (everywhere, -(-rows // max(chunks, 1)) * h, chunks),
+        ("add add" * has_moments, h - LANES, rows),
+        ("whole_reduce_sum whole_reduce_sum" * has_moments, min(rows, chunk) * LANES, chunks),
+        ("adds ln muls exp brcb brcb", min(rows, chunk) * _PER_BLOCK, chunks),
+        ("copy copy mul add", h, rows),
+    )
+
+
+def reduce_rows(fold: str, rows: int, columns: int, itemsize: int) -> tuple[Steps, ...]:
+    """Fold each row into one repeat, and reduce that."""
+    lanes, kind = REPEAT // itemsize, {"add": "sum", "mul": "sum"}.get(fold, fold)
+    if columns <= lanes:
+        return ((f"whole_reduce_{kind}", rows * lanes, 1, itemsize),)
+    return (
+        (fold, rows * lanes, -(-columns // lanes), itemsize),
+        (f"block_reduce_{kind}", rows * lanes, 1, itemsize),
+        (f"block_reduce_{kind}", rows * _PER_BLOCK, 1, itemsize),
+    )
+
+
+def reduce_columns(fold: str, rows: int, columns: int, itemsize: int) -> tuple[Steps, ...]:
+    """Lay the lower rows over the upper, until one is left."""
+    return tuple((fold, columns << level, 1, itemsize) for level in range(max(1, (rows - 1).bit_length())))
+
+
+def topk(rows: int, inner: int, k: int, small: bool) -> tuple[Steps, ...]:
+    """Sort groups of 32, and merge them four at a time. A repeat of either is 32 elements."""
+    if small:
+        return ("sort32 gather_mask gather_mask", rows * LANES), ("adds", inner)
+    merges = (max(inner // 32, 1) - 1).bit_length() + 1 >> 1
+    return ("sort32 data_copy " + "mrg_sort data_copy " * merges, 2 * inner, rows), ("gather_mask", 2 * k, 2 * rows)
 
 
 def _times(work: Iterable[Work], factor: int) -> tuple[Work, ...]:

@@ -45,24 +45,28 @@ class SoftmaxConfig(NamedTuple):
 Shapes = SoftMaxShapeInfo | ShapeInfo | None
 
 
+def shape_of(api: str, src: UbView, shapes: Shapes) -> SoftMaxShapeInfo:
+    if isinstance(shapes, SoftMaxShapeInfo) and shapes.src_m and shapes.src_k:
+        return shapes
+    info = shapes if isinstance(shapes, ShapeInfo) else src.shape_info or ShapeInfo()
+    if not (info.dims and info.original_dims):
+        raise ValueError(
+            f"adv.{api} does not know the shape of src, and the tiling does not stand in for it; "
+            "call src.set_shape_info(), or pass a SoftMaxShapeInfo"
+        )
+    (*rows, k), (*ori_rows, ori_k) = info.dims, info.original_dims
+    return SoftMaxShapeInfo(math.prod(rows), k, math.prod(ori_rows), ori_k)
+
+
 def _call(api: Api, src: UbView, stats: UbView, shapes: Shapes, **options: Any) -> SoftmaxCall:
-    if not isinstance(shapes, SoftMaxShapeInfo) or 0 in shapes[:2]:
-        info = shapes if isinstance(shapes, ShapeInfo) else src.shape_info or ShapeInfo()
-        if not (info.dims and info.original_dims):
-            raise ValueError(
-                f"adv.{api} does not know the shape of src, and the tiling does not stand in for it; "
-                "call src.set_shape_info(), or pass a SoftMaxShapeInfo"
-            )
-        (*rows, k), (*ori_rows, ori_k) = info.dims, info.original_dims
-        shapes = SoftMaxShapeInfo(math.prod(rows), k, math.prod(ori_rows), ori_k)
-    sizes = dict(zip(("m", "k", "ori_m", "ori_k"), map(int, shapes), strict=True))
-    types = {"dtype": src.dtype, "stat_dtype": stats.dtype}
-    fields: dict[str, Any] = sizes | types | options
-    return SoftmaxCall(api=api, chip=current_core().chip, **fields)
+    m, k, ori_m, ori_k = map(int, shape_of(api, src, shapes))
+    chip = current_core().chip
+    return SoftmaxCall(
+        api=api, chip=chip, m=m, k=k, ori_m=ori_m, ori_k=ori_k, dtype=src.dtype, stat_dtype=stats.dtype, **options
+    )
 
 
-@instruction
-def softmax(
+def plain_softmax(
     dst: UbView,
     sum: UbView | None,
     max: UbView | None,
@@ -84,6 +88,9 @@ def softmax(
     if not (call.trusts_tiling and tiling.reduce_k == 16):  # the statistics stay in scratch
         call = replace(call, stat_dtype=np.dtype(np.float32))
     return record(call, {"dst": dst}, {"src": src}, temp_buffer)
+
+
+softmax = instruction(plain_softmax, name="softmax")
 
 
 @instruction

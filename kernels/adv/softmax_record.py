@@ -6,9 +6,7 @@ import numpy as np
 
 from tilemu.emulator.checks.operands import check_types
 from tilemu.emulator.chips import BLOCK
-from tilemu.emulator.decoders.addressing import (
-    restore_mask,
-)
+from tilemu.emulator.decoders.addressing import restore_mask
 from tilemu.emulator.isa.types import pairs
 from tilemu.emulator.memory.footprints import first_shared_byte
 from tilemu.emulator.records import Instruction, Op, Operand
@@ -16,7 +14,7 @@ from tilemu.emulator.reporting import report
 from tilemu.emulator.runtime.scratch import Scratch
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import sequences
-from tilemu.kernels.adv.operands import forbid_in_place, in_order
+from tilemu.kernels.adv.operands import forbid_in_place, in_order, report_defect
 from tilemu.kernels.adv.softmax_rows import Rows
 from tilemu.tiling import FRACTAL, SoftMaxTiling, round_up, softmax_defects
 from tilemu.tiling.softmax_call import SoftmaxCall
@@ -97,8 +95,7 @@ def _tiling(call: SoftmaxCall, scratch: Scratch) -> SoftMaxTiling | None:
         return None
     tiling = call.walked_tiling(scratch.size)
     for defect, cure in softmax_defects.find(call, tiling, scratch.size):
-        summary = f"runs `{call.name}`, but on {call.chip.name} the real library {defect}"
-        report("vendor-defect", summary, cure, about=cure)
+        report_defect(call.name, defect, cure)
     return tiling
 
 

@@ -81,6 +81,14 @@ def undefined_elements(tensor, shape):
     return current_core().ub.undefined.window(tensor.view.operand("", shape)).load() != 0
 
 
+def mask_after(call, **options):
+    from tilemu.emulator.machine.core import current_core
+
+    masks = []
+    clean(lambda t: (call(t), masks.append(current_core().modes.mask)), **options)
+    return masks[0]
+
+
 def random(shape, dtype, scale=3.0, seed=0):
     return (np.random.default_rng(seed).standard_normal(shape) * scale).astype(dtype)
 

@@ -1,4 +1,4 @@
-"""The math functions, axpy, power, xor, swiglu and quant."""
+"""The math functions and the activations."""
 
 import math
 
@@ -6,6 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 from adv.harness import assert_close, clean, fresh, launch, random, undefined_elements
+from scipy.special import expit
 
 import tilemu
 from tilemu import asc, tiling
@@ -21,6 +22,7 @@ ORACLES = {
     "lgamma": lambda x: mpmath.log(abs(mpmath.gamma(x))),
     "log2": lambda x: mpmath.log(x, 2),
     "round": lambda x: round(float(x)),
+    "silu": lambda x: x * mpmath.sigmoid(x),
     "trunc": int,
 }
 DOMAINS = {"acos": (-1, 1), "asin": (-1, 1), "atanh": (-0.99, 0.99), "acosh": (1, 900)}
@@ -41,9 +43,17 @@ def test_values_with_the_least_scratch(name, dtype):
     assert_close(got.y, np.array([float(oracle(mpmath.mpf(float(value)))) for value in x]), 0.501)
     if least:
         short = launch(call, x=x, y=fresh(40, dtype), tmp=least - 32, compute=False)
-        assert short.kinds == ["tmp-too-small"]
+        assert short.kinds == ["tmp-too-small warning"]
         assert f"{least - 32} bytes" in short.text
-        assert f"needs {least}" in short.text
+        assert f"minimum of {least}" in short.text
+
+
+def test_scratch_without_room_for_one_piece_is_an_error():
+    """Float sin keeps three buffers, each a multiple of 32 elements."""
+    for tmp, kind in ((384, "tmp-too-small warning"), (352, "tmp-too-small")):
+        assert launch(lambda t: adv.sin(t.y, t.x, 8, t.tmp), x=random(8, FLOAT), y=fresh(8, FLOAT), tmp=tmp).kinds == [
+            kind
+        ]
 
 
 def apply(call, *values, dtype=FLOAT):
@@ -56,7 +66,7 @@ def test_special_values():
     assert apply(adv.round, 0.5, 1.5, 2.5, -2.5) == [0, 2, 2, -2]
     assert apply(adv.sign, -np.inf, -1e-45, -0.0, np.nan, 3) == [-1, -1, 0, 0, 1]
     assert apply(adv.atan, np.inf) == [FLOAT(math.pi / 2)]
-    assert apply(adv.asinh, 1e-30, -1e30) == [FLOAT(1e-30), FLOAT(math.asinh(-1e30))]
+    assert apply(adv.asinh, 1e-30, -6e4) == [FLOAT(1e-30), FLOAT(math.asinh(-6e4))]
     assert apply(lambda y, x: adv.exp(y, x, None, 10), -np.inf, np.inf, 12, dtype=HALF) == [0, np.inf, np.inf]
 
 
@@ -125,7 +135,7 @@ def test_undefined_data_stays_in_its_lane_and_scratch_is_spoiled(compute):
     def call(t):
         adv.atan(t.y, t.x, temp_buffer=t.work)
         np.testing.assert_array_equal(undefined_elements(t.y, (64,)), holes)
-        assert undefined_elements(t.work, (512,)).tolist() == [True] * 320 + [False] * 192
+        assert undefined_elements(t.work, (512,)).tolist() == ([True] * 64 + [False] * 32) * 5 + [False] * 32
 
     tensors = {"x": random(64, FLOAT), "y": fresh(64, FLOAT), "work": np.zeros(512, FLOAT)}
     clean(call, undefined={"x": holes}, store=[], compute=compute, **tensors)
@@ -186,21 +196,40 @@ def test_swiglu(dtype):
         assert_close(result, a * (b * (1 + np.tanh(beta * b.astype(np.float64) / 2)) / 2), 0.51)
 
 
+def test_swiglu_does_not_round_beta_to_half():
+    gate, beta = np.full(16, -9, HALF), 1 + 2**-11
+    got = clean(lambda t: adv.swiglu(t.y, t.ones, t.gate, beta), ones=np.ones(16, HALF), gate=gate, y=fresh(16, HALF))
+    assert got.y[0] == HALF(-9 / (1 + math.exp(9 * beta))) != HALF(-9 / (1 + math.exp(9)))
+
+
+def gelu(x):
+    return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
+
+
 @floats
-def test_quant_rounds_in_half_and_saturates(dtype):
-    x = np.resize(np.array([0, 0.5, 1, -1.7, 100, -100, 0.2501], dtype), 64)
-    got = clean(lambda t: adv.quant(t.y, t.x, 2.0, 0.5), x=x, y=fresh(64, np.int8))
-    assert got.y[:7].tolist() == [0, 2, 2, -3, 127, -128, 1]
-    near_tie = np.full(32, 2.5001, dtype)  # 2.5 in half
-    assert (clean(lambda t: adv.quant(t.y, t.x, 1, 0), x=near_tie, y=fresh(32, np.int8)).y == 2).all()
-    in_place = clean(lambda t: adv.quant(t.x.reinterpret_cast(asc.int8), t.x, 2.0, 0.5), x=x)
-    np.testing.assert_array_equal(in_place.x.view(np.int8)[:64], got.y)
+@pytest.mark.parametrize(
+    ("call", "oracle", "tolerance"),
+    [
+        (lambda t: adv.gelu(t.y, t.a), lambda a, b: gelu(a), 0),
+        (lambda t: adv.gelu(t.y, t.a, 64, t.tmp, True, True), lambda a, b: gelu(a), 0),
+        (lambda t: adv.faster_gelu(t.y, t.a), lambda a, b: a * expit(1.702 * a), 0),
+        (lambda t: adv.faster_gelu_v2(t.y, t.a), lambda a, b: gelu(a), 0.03),
+        (lambda t: adv.swish(t.y, t.a, 64, 1.5), lambda a, b: a * expit(1.5 * a), 0),
+        (lambda t: adv.geglu(t.y, t.a, t.b), lambda a, b: a * gelu(b), 0),
+        (lambda t: adv.reglu(t.y, t.a, t.b), lambda a, b: a * b * (b > 0), 0),
+        (lambda t: adv.fmod(t.y, t.a, t.b), np.fmod, 1e-6),
+        (lambda t: adv.clamp_max(t.y, t.a, 1), lambda a, b: a.clip(max=1), 0),
+        (lambda t: adv.clamp_min(t.y, t.a, 1), lambda a, b: a.clip(min=1), 0),
+    ],
+)
+def test_activations(call, oracle, tolerance, dtype):
+    a, b = random(64, dtype), random(64, dtype, seed=1)
+    got = clean(call, a=a, b=b, y=fresh(64, dtype))
+    np.testing.assert_allclose(got.y, oracle(a.astype(float), b.astype(float)), np.finfo(dtype).eps, tolerance + 1e-7)
 
 
-def test_quant_config_overrides_count_and_scratch():
-    def call(t):
-        adv.quant(t.y, t.x, 1, 0, 64, t.tmp, config=adv.QuantConfig(32, 0, 0, 1024))
-
-    tensors = {"x": np.ones(64, HALF), "y": np.zeros(64, np.int8)}
-    assert clean(call, tmp=1024, **tensors).y.tolist() == [1] * 32 + [0] * 32
-    assert launch(call, tmp=512, **tensors).kinds == ["tmp-too-small"]
+def test_data_beyond_the_range_of_half_is_a_warning_where_the_manual_excludes_it():
+    tensors = {"x": np.array([1, 7e4], FLOAT), "y": fresh(2, FLOAT)}
+    assert launch(lambda t: adv.sin(t.y, t.x), **tensors).kinds == ["range warning"]
+    clean(lambda t: adv.sin(t.y, t.x), soc="950", **tensors)
+    clean(lambda t: adv.atan(t.y, t.x), **tensors)

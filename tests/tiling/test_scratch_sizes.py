@@ -38,7 +38,7 @@ def test_sizes(api, shape, dtype, options, sizes):
 
 def test_bad_queries():
     with pytest.raises(ValueError, match="choose from acos"):
-        tiling.tmp_size("gelu", 8, "half")
+        tiling.tmp_size("matmul", 8, "half")
     with pytest.raises(TypeError, match="no flag 'front'; it takes reuse_source"):
         tiling.tmp_size("exp", 8, "half", front=True)
     with pytest.raises(tiling.TilingError, match="32 bits"):
