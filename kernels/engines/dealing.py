@@ -36,24 +36,30 @@ class Deal:
         shares = lax.slice_in_dim(by_core, 0, self.share, axis=1)
         return lax.slice_in_dim(shares.reshape(-1, *item), 0, self.split.total)
 
-    def items(self, first: Tile, count: int) -> Tile:
-        """The item in each place of `count` tiles. A tail's padding runs on into the items after it."""
-        each, longer = divmod(self.split.units, self.split.cores)
-        tile = lax.broadcasted_iota(_INDEX, (count, self.tile), 0) + lax.convert_element_type(first, _INDEX)
-        core = lax.div(tile, _INDEX(self.turns))
-        start = (core * each + lax.min(core, _INDEX(longer))) * self.split.unit
-        return start + (tile - core * self.turns) * self.tile + lax.broadcasted_iota(_INDEX, tile.shape, 1)
+    def items(self) -> Tile:
+        """The item in each place of each tile. A tail's padding runs on into the items after it."""
+        core, place = (lax.broadcasted_iota(_INDEX, (self.split.cores, self.turns * self.tile), at) for at in (0, 1))
+        return lax.add(self._start(core), place).reshape(self.count, self.tile)
+
+    def some_items(self, first: Tile, count: int) -> Tile:
+        """The same for `count` tiles."""
+        tile, place = (lax.broadcasted_iota(_INDEX, (count, self.tile), axis) for axis in (0, 1))
+        core, turn = divmod(tile + first.astype(_INDEX), self.turns)
+        return self._start(core) + turn * self.tile + place
 
     def collect(self, tiles: Tile) -> Tile:
         """All items in order, from all tiles."""
-        each, longer = divmod(self.split.units, self.split.cores)
+        each, longer = (_INDEX(units * self.split.unit) for units in divmod(self.split.units, self.split.cores))
         item = lax.iota(_INDEX, self.split.total)
-        unit = lax.div(item, _INDEX(self.split.unit))
-        # Counted from the front among the cores that have one unit more, and from the back among the others.
-        from_back = lax.div(lax.max(unit, _INDEX(longer)) - longer, _INDEX(each))
-        core = lax.max(lax.div(unit, _INDEX(each + 1)), from_back)
-        start = (core * each + lax.min(core, _INDEX(longer))) * self.split.unit
-        return take(tiles.reshape(-1, *tiles.shape[2:]), {0: core * (self.turns * self.tile) + (item - start)})
+        core = lax.div(item, each + self.split.unit if longer else each)
+        if longer:  # that many items are extra, one unit on each of the first cores
+            core = lax.max(core, lax.div(lax.sub(lax.max(item, longer), longer), each))
+        place = lax.add(lax.mul(core, _INDEX(self.turns * self.tile)), lax.sub(item, self._start(core)))
+        return take(tiles.reshape(-1, *tiles.shape[2:]), {0: place})
+
+    def _start(self, core: Tile) -> Tile:
+        each, longer = map(_INDEX, divmod(self.split.units, self.split.cores))
+        return lax.mul(lax.add(lax.mul(core, each), lax.min(core, longer)), _INDEX(self.split.unit))
 
 
 def into_pieces(tiles: Tile, piece: int, filler: float) -> Tile:

@@ -1,5 +1,6 @@
 """Arrays that are spread over several devices. Each device stands for a chip, and walks the tiles of its own shard."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,13 +27,18 @@ def on_devices(problem: Problem, plan: Plan, shardings: Any, *inputs: Tile) -> A
         return walk(problem, plan, *inputs)
     if (sharding := _common_sharding(problem, shardings, inputs)) is None:
         # A row crosses devices, or only the compiler knows the shards: it must be free to cut anywhere.
-        xp = SOFTMAX if plan.op.is_softmax else EXACT
         with jax.enable_x64(jax.config.jax_enable_x64 or not plan.op.user):  # type: ignore[attr-defined]
-            return item_by_item(problem, partial(on_tile, plan.op, xp, plan.outputs), *inputs)
+            return item_by_item(problem, partial(_on_whole_rows, plan), *inputs)
     local = replace(problem, batch=sharding.shard_shape(problem.batch))
     specs = tuple(PartitionSpec() if port.shared else sharding.spec for port in plan.inputs)
     shard = partial(walk, local, replace(plan, shape=local.flat_shape))
     return jax.shard_map(shard, mesh=sharding.mesh, in_specs=specs, out_specs=sharding.spec)(*inputs)
+
+
+def _on_whole_rows(plan: Plan, *tiles: Tile) -> Sequence[Tile]:
+    op = plan.op
+    statistics = op.statistics.after(EXACT, tiles[0], ()) if op.statistics else ()
+    return on_tile(op, SOFTMAX if op.is_softmax else EXACT, plan.outputs, *tiles, *statistics)
 
 
 def _common_sharding(problem: Problem, shardings: Any, inputs: tuple[Tile, ...]) -> NamedSharding | None:

@@ -16,15 +16,17 @@ from jax import lax
 from tilemu.emulator.dtypes import BFLOAT16
 from tilemu.kernels.definitions import FLOAT32, Operator, Port, Statistics, as_tuple
 from tilemu.kernels.engines.dealing import Deal, from_pieces, into_pieces, padded, put, take
-from tilemu.kernels.engines.xla_math import EXACT, PLAIN, SOFTMAX, SOFTMAX_STATISTICS, keep_subnormals
+from tilemu.kernels.engines.xla_math import EXACT, PLAIN, SHORT_SOFTMAX, SOFTMAX, SOFTMAX_STATISTICS, keep_subnormals
 from tilemu.kernels.plan import Plan
 from tilemu.kernels.problem import Problem
 from tilemu.kernels.tile_functions import Namespace, Tile
+from tilemu.tiling import round_up
 
 Load = Callable[[int], Sequence[Tile]]  # from the number of a pass over the tiles to the tiles of each input
 
 _AT_ONCE = 32 << 20  # bytes of temporaries; from here malloc maps fresh pages for every buffer of XLA's
 _WAVE = 2 << 20  # bytes of temporaries
+_SHORT_ROW, _VECTOR = 128, 16  # elements
 _ROW_BYTES = 24  # of temporaries for the statistics of a piece
 
 
@@ -61,7 +63,7 @@ def _by_reshaping(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Til
 
 
 def _by_gathering(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) -> list[Tile]:
-    items = deal.items(0, deal.count)
+    items = deal.items()
     flat = None if problem.nz_rows else problem.flatten(jnp, _movable(plan, arrays))
 
     def load(number: int) -> list[Tile]:
@@ -82,7 +84,7 @@ def _in_waves(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) 
 
     def wave(number: Tile, results: list[Tile]) -> list[Tile]:
         # Padding repeats real rows, so storing it too does no harm.
-        items = lax.min(deal.items(number * count, count), np.uint32(problem.items - 1))
+        items = lax.min(deal.some_items(number * count, count), np.uint32(problem.items - 1))
         # The barrier ties the arrays to this turn; XLA would otherwise make a whole copy of their bits up front.
         tiles = _load(problem, _movable(plan, lax.optimization_barrier((arrays, number))[0]), items)
         return list(map(partial(_store, problem, items), plan.outputs, results, _compute(plan, lambda _: tiles)))
@@ -130,18 +132,22 @@ def _in_passes(plan: Plan, load: Callable[[int], Tile]) -> Tile:
     """One pass over the tiles for each statistic of their rows, and a last one for the result."""
     op, statistics = plan.op, plan.op.statistics
     assert statistics
-    xp, summing = (SOFTMAX, SOFTMAX_STATISTICS) if op.is_softmax else (EXACT, EXACT)
+    is_short = plan.piece == plan.columns < _SHORT_ROW
+    xp, summing = (SHORT_SOFTMAX if is_short else SOFTMAX, SOFTMAX_STATISTICS) if op.is_softmax else (EXACT, EXACT)
 
-    def pieces(number: int) -> Tile:
+    def pieces(number: int, width: int) -> Tile:
         x = xp.astype(load(number), FLOAT32)
-        return into_pieces(x, plan.piece, (*statistics.fillers, 1)[number]) if plan.splits_rows else x
+        return x if width == plan.columns else into_pieces(x, width, (*statistics.fillers, 1)[number])
 
-    found: list[Tile] = []
+    # Padded to whole vectors, a short row leaves no elements to a slow scalar loop.
+    width, found = round_up(plan.piece, _VECTOR) if is_short and plan.piece > _VECTOR else plan.piece, list[Tile]()
     for number, statistic in enumerate(statistics.passes):
-        found.append(jax.vmap(partial(statistic, summing))(pieces(number), *found))
+        found.append(jax.vmap(partial(statistic, summing))(pieces(number, width), *found))
     if plan.splits_rows:
         found = _of_whole_rows(statistics, found, -(-plan.columns // plan.piece))
-    y = jax.vmap(partial(op.on_tile, xp, plan.out_dtype))(pieces(len(found)), *found)
+    elif width != plan.columns:
+        found = [from_pieces(value, 1) for value in found]
+    y = jax.vmap(partial(op.on_tile, xp, plan.out_dtype))(pieces(len(found), plan.piece), *found)
     return from_pieces(y, plan.columns) if plan.splits_rows else y
 
 

@@ -8,7 +8,7 @@ None of this is work that the chip would do.
 import math
 from functools import reduce
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,7 @@ Array = jax.Array
 
 _ONE = 1 << 23  # one step of the exponent field; also the bits of the smallest normal number
 _SHIFT = 149  # the bits of a subnormal, read as an integer, are its value times 2**149
+_RAISE = 64
 _MAGNITUDE = 0x7FFFFFFF
 _LN2_HIGH = 0.693359375  # so few bits that its product with an exponent is exact
 _LN2_LOW = math.log(2) - _LN2_HIGH
@@ -83,15 +84,6 @@ def log(x: Array) -> Array:
     negative = jnp.where(given == minus_zero, -np.inf, np.nan)
     edge = jnp.where(given < 0, negative, jnp.where(given == 0, -np.inf, x))
     return jnp.where((given > 0) & (given < infinity), value, edge)
-
-
-def divide(x: Array, y: Array) -> Array:
-    """For 0 <= x <= y, as in a softmax."""
-    tiny = x < y * 2.0**-126
-    bits = _bits(x)
-    scaled = jnp.where(_is_subnormal(bits), bits.astype(np.float32), _float(bits + _SHIFT * _ONE))
-    quotient = jnp.where(tiny, scaled, x) / y
-    return jnp.where(tiny, _float(_rounded(quotient)), quotient)
 
 
 def multiply(x: Array, factor: float) -> Array:
@@ -198,23 +190,37 @@ def _sum_of_fractions(x: Array, **_: Any) -> Array:
     return reduce(lax.add, reversed(sums))
 
 
+class _Raised(NamedTuple):
+    """A number times 2**_RAISE, which keeps it normal until it has been divided."""
+
+    value: Array
+
+
+def _raised_exp(x: Array) -> _Raised:
+    """For x <= 0."""
+    return _Raised(jnp.where(x >= -104.5, _float(_exp_bits(x) + _RAISE * _ONE), jnp.maximum(x, 0)))  # NaN stays
+
+
+def _divide_raised(x: _Raised, y: Array) -> Array:
+    quotient = x.value / y
+    subnormal = _float(_rounded(quotient * 2.0 ** (_SHIFT - _RAISE)))
+    return jnp.where(quotient < 2.0 ** (_RAISE - 126), subnormal, quotient * 2.0**-_RAISE)
+
+
 def _namespace(base: Any, **changes: Any) -> SimpleNamespace:
     return SimpleNamespace(**vars(base) | changes)
 
 
 PLAIN = _namespace(jnp, max=_constant_max, sum=_narrow_sum, asinh=_asinh)  # for derivatives
 EXACT = _namespace(jnp, exp=exp, log=log, multiply=multiply, astype=astype)
-SOFTMAX = _namespace(EXACT, divide=divide, log=jnp.log)
+SOFTMAX = _namespace(EXACT, exp=_raised_exp, divide=_divide_raised)  # for the pass that is given the statistics
+# XLA gives its own log a loop of its own. That takes long to compile, but pays where rows are many and short.
+SHORT_SOFTMAX = _namespace(SOFTMAX, log=jnp.log)
 SOFTMAX_STATISTICS = _namespace(jnp, max=_max_or_nan, exp=_exp_for_sum, sum=_sum_of_fractions)
-
-
-def select(condition: Array, x: Any, y: Array) -> Array:
-    """`where` on the bits. On bfloat16 values XLA would go through float32."""
-    x_bits, y_bits = (_bits(jnp.asarray(value, y.dtype)) for value in (x, y))
-    return lax.bitcast_convert_type(jnp.where(condition, x_bits, y_bits), y.dtype)
 
 
 def keep_subnormals(x: Array, y: Array) -> Array:
     """`y`, the value of a function that is the identity near zero, or `x` itself where that is tiny."""
-    bits = _bits(x)
-    return select(bits & np.iinfo(bits.dtype).max < np.array(2.0**-64, x.dtype).view(bits.dtype), x, y)
+    bits = _bits(x)  # on bfloat16 values XLA would go through float32
+    is_tiny = bits & np.iinfo(bits.dtype).max < _bits_of(2.0**-64, x.dtype)
+    return lax.bitcast_convert_type(jnp.where(is_tiny, bits, _bits(y)), y.dtype)

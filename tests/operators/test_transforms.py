@@ -113,6 +113,7 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
 
 data = np.random.default_rng(0).uniform(0.1, 3, (64, 48))
 square = tilemu.tiled(lambda x: x * x)
+centred = tilemu.tiled(lambda x, gamma, a: (x - a * x.max(-1, keepdims=True)) * gamma, rows=True)
 cases = [
     (tilemu.exp, "float32"),
     (tilemu.atan, "bfloat16"),
@@ -121,9 +122,10 @@ cases = [
     (tilemu.softmax, "bfloat16"),
     (lambda x: tilemu.asinh(x, engine="emulator"), "float32"),
     (square, "float32"),
+    (lambda x: centred(x, np.arange(48, dtype="float32"), 0.5), "float32"),
 ]
 meshes = [jax.make_mesh((2, 2), ("a", "b"), (kind, kind)) for kind in (AxisType.Auto, AxisType.Explicit)]
-places = [NamedSharding(meshes[0], P("a")), *(NamedSharding(mesh, P("a", "b")) for mesh in meshes)]
+places = [NamedSharding(mesh, spec) for mesh in meshes for spec in (P("a"), P("a", "b"))]
 for place in [jax.devices()[3], *places]:
     for operator, dtype in cases:
         x = jax.device_put(data.astype(dtype), place)
@@ -131,6 +133,22 @@ for place in [jax.devices()[3], *places]:
         assert y.sharding.is_equivalent_to(x.sharding, 2), (operator, x.sharding, y.sharding)
         expected = operator(np.asarray(x)).astype(float)
         np.testing.assert_allclose(np.asarray(y, float), expected, rtol=1e-2 if "16" in dtype else 1e-6)
+
+for place in places:
+    x = jax.device_put(data.astype("float32"), place)
+    for operator in (tilemu.log_softmax, tilemu.atan):
+        y = jax.jit(operator)(x)
+        assert y.sharding.is_equivalent_to(place, 2), (operator, place, y.sharding)
+        np.testing.assert_allclose(y, operator(data), rtol=1e-6)
+
+# Each device walks the 32 rows of its own shard, in the tiles that the caller chose.
+shapes = set()
+spy = tilemu.tiled(lambda x: shapes.add(x.shape) or x * x, rows=True)
+spy(jax.device_put(data.astype("float32"), places[0]), tile=5, cores=2)
+assert (5, 48) in shapes, shapes
+
+own = jax.shard_map(tilemu.log_softmax, mesh=meshes[0], in_specs=P("a"), out_specs=P("a"))
+np.testing.assert_allclose(jax.jit(own)(data.astype("float32")), tilemu.log_softmax(data), rtol=1e-6)
 """
 
 

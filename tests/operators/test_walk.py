@@ -46,12 +46,12 @@ def test_the_tiles_are_those_of_the_split(total, unit, cores, tile):
 
     @jax.jit
     def dealt():
-        items = deal.items(0, deal.count)
+        items = deal.items()
         cut = deal.cut(jnp.arange(total)) if deal.is_regular else items
         return (
             items,
             cut[::-1] if deal.is_regular and deal.is_padded else cut,
-            deal.collect(items),
+            deal.collect(deal.some_items(jnp.int32(0), deal.count)),
             deal.join(cut) if deal.is_regular else jnp.arange(total),
         )
 
