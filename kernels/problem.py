@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
@@ -68,30 +68,23 @@ class Problem:
         return to_nz(y) if self.nz else y
 
     @property
-    def adjacent_rows(self) -> int:
-        """How many rows lie side by side in a strip."""
-        if self.nz_rows:
-            return self.batch[-1]
-        return self.items if self.axis is None or self.nz else math.prod(self.batch[self.axis :])
+    def matrix_rows(self) -> int:
+        return self.batch[-1] if self.nz else self.items
 
     def strips_shape(self, port: Port) -> tuple[int, ...]:
-        """Any layout as [matrices, strips, rows, columns of a strip].
-
-        An NZ strip has 16 columns. ND is one wide strip, and along another axis its strips have one column each.
-        """
-        matrices = self.items // self.adjacent_rows
-        if self.nz_rows:
-            return (matrices, *self.shape(port)[-3:])
-        if self.axis is None or self.nz:
-            return (1, 1, self.items, port.width)
-        return (matrices, port.width, self.adjacent_rows, 1)
+        """Rows along the last axis as [matrices, strips, rows, columns of a strip]. ND is one wide strip."""
+        return (self.items // self.matrix_rows, *self.shape(port)[-3:]) if self.nz else (1, 1, self.items, port.width)
 
     def as_strips(self, xp: Namespace, port: Port, x: Tile) -> Tile:
-        in_place = self.nz_rows or (self.axis is not None and not self.nz)
-        return (x if in_place else self.line_up(xp, port, x)).reshape(self.strips_shape(port))
+        return (x if self.nz else self.line_up(xp, port, x)).reshape(self.strips_shape(port))
 
-    def from_strips(self, xp: Namespace, port: Port, y: Tile) -> Tile:
-        return self.restore(xp, port, y) if self.nz and not self.nz_rows else y.reshape(self.shape(port))
+    def block(self, most: int) -> tuple["Problem", int]:
+        """For ND rows along another axis: one of some equal blocks of about `most` elements, and the axis to cut."""
+        assert self.axis is not None
+        batch = list(self.batch)
+        longest = batch.index(max(batch))
+        batch[longest] = -(-batch[longest] // -(-math.prod(self.flat_shape) // most))
+        return replace(self, batch=tuple(batch)), longest + (longest >= self.axis)
 
     def unit(self, chip: Chip) -> Literal["aicore", "aicpu"]:
         """The vendor's dispatch, after the casts of its public layer."""

@@ -5,7 +5,7 @@ A slab stays in the cache, and no whole array is copied into XLA's memory or out
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,13 +22,16 @@ _FROM = 32 << 20  # bytes; from here malloc maps fresh pages for every buffer of
 
 
 def is_worthwhile(job: Job) -> bool:
-    return job.problem.items * _item_bytes(job) >= _FROM
+    problem = job.problem
+    return problem.items * _item_bytes(job) >= _FROM and (problem.axis is None or not problem.nz)
 
 
 def run(call: Call, job: Job, inputs: Sequence[Array], outs: Sequence[Array | None]) -> list[Array]:
+    if job.problem.axis is not None:
+        return [_in_blocks(call, job, inputs[0])]
     problem, plan, slab = job.problem, job.plan, _slab(job)
     assert plan
-    length, adjacent = slab.problem.items, problem.adjacent_rows
+    length, height = slab.problem.items, problem.matrix_rows
     sources = [
         (port, shared(port, x) if port.shared else problem.as_strips(np, port, x))
         for port, x in zip(plan.inputs, inputs, strict=True)
@@ -40,11 +43,28 @@ def run(call: Call, job: Job, inputs: Sequence[Array], outs: Sequence[Array | No
     for span in map(plan.split.span, range(plan.cores)):
         for start in span[::length]:
             stop = min(start + length, span.stop)
-            rows = np.divmod(np.arange(start, stop), adjacent) if adjacent < problem.items else (0, slice(start, stop))
+            rows = np.divmod(np.arange(start, stop), height) if height < problem.items else (0, slice(start, stop))
             parts = [x if port.shared else filled(_read(x, rows, port), length) for port, x in sources]
             for target, y in zip(targets, call(slab, parts), strict=True):
                 _write(target, rows, y[: stop - start])
-    return list(map(partial(problem.from_strips, np), plan.outputs, targets))
+    return [target.reshape(problem.shape(port)) for port, target in zip(plan.outputs, targets, strict=True)]
+
+
+def _in_blocks(call: Call, job: Job, x: Array) -> Array:
+    """Rows along another axis are rearranged a block at a time. The last block is moved back until it fits."""
+    (block, axis), port = _block(job), job.problem.outputs[0]
+    y, length = np.empty(x.shape, port.dtype), block.problem.shape(port)[axis]
+    for start in (*range(0, x.shape[axis] - length, length), x.shape[axis] - length):
+        part = (*[slice(None)] * axis, slice(start, start + length))
+        y[part] = call(block, [x[part]])[0]
+    return y
+
+
+@lru_cache(maxsize=256)
+def _block(job: Job) -> tuple[Job, int]:
+    assert job.plan
+    block, axis = job.problem.block(_SLAB // 4)
+    return replace(job, problem=block, plan=replace(job.plan, shape=block.flat_shape)), axis
 
 
 def shared(port: Port, x: Any) -> Any:

@@ -4,9 +4,12 @@ All tiles run side by side, which lets XLA fuse the dealing into its loops and s
 that would need much memory, the tiles go in waves.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +27,7 @@ from tilemu.tiling import round_up
 
 Load = Callable[[int], Sequence[Tile]]  # from the number of a pass over the tiles to the tiles of each input
 
-_AT_ONCE = 32 << 20  # bytes of temporaries; from here malloc maps fresh pages for every buffer of XLA's
+_AT_ONCE = 24 << 20  # bytes of temporaries; from 32 MiB, malloc maps fresh pages for every buffer of XLA's
 _WAVE = 2 << 20  # bytes of temporaries
 _SHORT_ROW, _VECTOR = 128, 16  # elements
 _ROW_BYTES = 24  # of temporaries for the statistics of a piece
@@ -34,25 +37,54 @@ def walk(problem: Problem, plan: Plan, *inputs: Tile) -> list[Tile]:
     """The results, tile by tile."""
     deal, op = Deal(plan.split), plan.op
     with jax.enable_x64(True) if op.attributes or plan.splits_rows else nullcontext():  # both work in float64
-        if deal.is_regular and not op.closes_over_tracers and not (op.rows and (deal.is_padded or problem.nz)):
+        if problem.axis is not None:
+            way = _rearranged
+        elif op.rows and _temporary_bytes(problem, plan) * problem.items > _AT_ONCE:
+            way = _in_waves
+        elif deal.is_regular and not op.closes_over_tracers and not (op.rows and (deal.is_padded or problem.nz)):
             way = _by_reshaping
         else:
             way = _by_gathering
-        if (
-            op.rows
-            and (problem.nz_rows or not problem.nz)
-            and _temporary_bytes(problem, plan) * problem.items > _AT_ONCE
-        ):
-            way = _in_waves
-        results = way(problem, plan, deal, inputs)
-        return [_as_values(port, y) for port, y in zip(plan.outputs, results, strict=True)]
+        return list(map(_as_values, plan.outputs, way(problem, plan, deal, inputs)))
 
 
 def _temporary_bytes(problem: Problem, plan: Plan) -> int:
     """For each row. The passes of a softmax read ND rows where they lie; otherwise XLA keeps whole tiles."""
-    if plan.op.is_softmax and problem.axis is None and not problem.nz:
+    if plan.op.is_softmax and not problem.nz:
         return _ROW_BYTES * -(-plan.columns // plan.piece)
-    return _ROW_BYTES + sum(4 * port.width for port in plan.inputs if not port.shared)
+    return _ROW_BYTES + 4 * sum(port.width for port in (plan.inputs if plan.op.is_softmax else plan.queued))
+
+
+def _rearranged(problem: Problem, plan: Plan, _: Deal, arrays: Sequence[Tile]) -> list[Tile]:
+    """Rows along another axis are turned to lie along the last, as for the emulator; if large, a block at a time."""
+    (x,), (port,), size = arrays, plan.outputs, math.prod(plan.shape)
+
+    def whole(part: Problem, bits: Tile) -> Tile:
+        flat, own = replace(part, batch=(part.items,), axis=None, nz=False), replace(plan, shape=part.flat_shape)
+
+        def run(rows: Tile) -> Tile:
+            return _as_bits(plan.op, walk(flat, own, _as_values(plan.inputs[0], rows))[0])
+
+        # Only a conditional keeps XLA from fusing the two transposes into the passes, which would then leap about.
+        never = partial(jnp.zeros_like, dtype=_bits_dtype(plan.op, port.dtype))
+        return part.restore(jnp, port, lax.cond(lax.optimization_barrier(True), run, never, *part.flatten(jnp, [bits])))
+
+    if problem.nz or 4 * size <= _AT_ONCE:
+        return [whole(problem, _as_bits(plan.op, x))]
+    block, axis = problem.block(_WAVE // 4)
+    length = block.shape(port)[axis]
+
+    def turn(number: Tile, y: Tile) -> Tile:
+        # JAX moves the last block back until it fits.
+        bits = lax.dynamic_slice_in_dim(_as_bits(plan.op, _each_turn(x, number)), number * length, length, axis)
+        return lax.dynamic_update_slice_in_dim(y, whole(block, bits), number * length, axis)
+
+    return [lax.fori_loop(0, -(-x.shape[axis] // length), turn, jnp.zeros_like(x, _bits_dtype(plan.op, port.dtype)))]
+
+
+def _each_turn(arrays: Any, number: Tile) -> Any:
+    """Tied to a loop's counter, or XLA would make a whole copy of their bits before the loop."""
+    return lax.optimization_barrier((arrays, number))[0]
 
 
 def _by_reshaping(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) -> list[Tile]:
@@ -64,12 +96,14 @@ def _by_reshaping(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Til
 
 def _by_gathering(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) -> list[Tile]:
     items = deal.items()
-    flat = None if problem.nz_rows else problem.flatten(jnp, _movable(plan, arrays))
+    flat = None if problem.nz else problem.flatten(jnp, _movable(plan, arrays))
 
     def load(number: int) -> list[Tile]:
+        # Each pass pads the last tail differently, or XLA would merge their loads into one copy of the whole array.
+        # For the statistics of NZ such a copy is welcome, since it brings each row's strips together.
         if flat is None:
-            return _load(problem, _movable(plan, arrays), items)
-        # Each pass pads the last tail differently. Equal loads would be merged into one copy of the whole array.
+            is_last = not plan.op.statistics or number == len(plan.op.statistics.passes)
+            return _load(problem, _movable(plan, arrays), lax.min(items, np.uint32(problem.items + is_last)))
         own = lax.min(items, np.uint32(problem.items + number))
         return [x if port.shared else take(x, {0: own}) for port, x in zip(plan.inputs, flat, strict=True)]
 
@@ -85,8 +119,7 @@ def _in_waves(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) 
     def wave(number: Tile, results: list[Tile]) -> list[Tile]:
         # Padding repeats real rows, so storing it too does no harm.
         items = lax.min(deal.some_items(number * count, count), np.uint32(problem.items - 1))
-        # The barrier ties the arrays to this turn; XLA would otherwise make a whole copy of their bits up front.
-        tiles = _load(problem, _movable(plan, lax.optimization_barrier((arrays, number))[0]), items)
+        tiles = _load(problem, _movable(plan, _each_turn(arrays, number)), items)
         return list(map(partial(_store, problem, items), plan.outputs, results, _compute(plan, lambda _: tiles)))
 
     like = next(x for port, x in zip(plan.inputs, arrays, strict=True) if not port.shared)
@@ -95,7 +128,7 @@ def _in_waves(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) 
 
 
 def _rows_in_strips(problem: Problem, items: Tile) -> dict[int, Tile]:
-    inner = np.uint32(problem.adjacent_rows)
+    inner = np.uint32(problem.matrix_rows)
     return {0: lax.div(items, inner), 2: lax.rem(items, inner)}
 
 
@@ -110,7 +143,7 @@ def _load(problem: Problem, arrays: Sequence[Tile], items: Tile) -> list[Tile]:
 def _store(problem: Problem, items: Tile, port: Port, y: Tile, tiles: Tile) -> Tile:
     _, strips, _, width = problem.strips_shape(port)
     rows = padded(tiles.reshape(*items.shape, -1), 2, strips * width).reshape(*items.shape, strips, width)
-    return problem.from_strips(jnp, port, put(problem.as_strips(jnp, port, y), _rows_in_strips(problem, items), rows))
+    return put(problem.as_strips(jnp, port, y), _rows_in_strips(problem, items), rows).reshape(y.shape)
 
 
 def _compute(plan: Plan, load: Load) -> list[Tile]:
@@ -133,7 +166,8 @@ def _in_passes(plan: Plan, load: Callable[[int], Tile]) -> Tile:
     op, statistics = plan.op, plan.op.statistics
     assert statistics
     is_short = plan.piece == plan.columns < _SHORT_ROW
-    xp, summing = (SHORT_SOFTMAX if is_short else SOFTMAX, SOFTMAX_STATISTICS) if op.is_softmax else (EXACT, EXACT)
+    softmax = SHORT_SOFTMAX if is_short or plan.layout == "NZ" else SOFTMAX
+    xp, summing = (softmax, SOFTMAX_STATISTICS) if op.is_softmax else (EXACT, EXACT)
 
     def pieces(number: int, width: int) -> Tile:
         x = xp.astype(load(number), FLOAT32)
@@ -187,7 +221,9 @@ def _as_values(port: Port, x: Tile) -> Tile:
 def item_by_item(problem: Problem, function: Callable[..., Sequence[Tile]], *inputs: Tile) -> list[Tile]:
     """`function` on tiles of one item. They need no padding and no reshape, so gradients and shardings pass through."""
 
-    def on_item(*items: Tile) -> list[Tile]:
+    def on_item(*items: Tile) -> Sequence[Tile]:
+        if not problem.op.user:
+            return function(*items)
         tiles = [x if port.shared else x[None] for port, x in zip(problem.inputs, items, strict=True)]
         return [y.squeeze(0) for y in function(*tiles)]
 

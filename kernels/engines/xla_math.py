@@ -214,7 +214,7 @@ def _namespace(base: Any, **changes: Any) -> SimpleNamespace:
 PLAIN = _namespace(jnp, max=_constant_max, sum=_narrow_sum, asinh=_asinh)  # for derivatives
 EXACT = _namespace(jnp, exp=exp, log=log, multiply=multiply, astype=astype)
 SOFTMAX = _namespace(EXACT, exp=_raised_exp, divide=_divide_raised)  # for the pass that is given the statistics
-# XLA gives its own log a loop of its own. That takes long to compile, but pays where rows are many and short.
+# XLA gives its own log a loop of its own. That takes long to compile, but pays for short rows and NZ strips.
 SHORT_SOFTMAX = _namespace(SOFTMAX, log=jnp.log)
 SOFTMAX_STATISTICS = _namespace(jnp, max=_max_or_nan, exp=_exp_for_sum, sum=_sum_of_fractions)
 
