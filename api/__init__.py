@@ -19,7 +19,7 @@ _HOMES = {
     **dict.fromkeys(["Fault", "KernelError", "KernelWarning"], "emulator.faults"),
     "check": "checker",
     "dispatch": "kernels.dispatch",
-    "each_tile": "kernels.tiles",
+    "each_tile": "kernels.tile_views",
     "explore": "explorer",
     "plot": "plot",
     **dict.fromkeys(["asinh", "atan", "exp", "log", "log_softmax", "softmax"], "kernels.operators"),

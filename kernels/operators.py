@@ -9,8 +9,8 @@ from tilemu.emulator.arrays import is_torch
 from tilemu.emulator.chips import Chip
 from tilemu.kernels.definitions import BUILT_IN, Operator, built_in
 from tilemu.kernels.host_arrays import as_input
+from tilemu.kernels.invocation import run
 from tilemu.kernels.jobs import Knob, Options, built_in_problem, is_nz_shape
-from tilemu.kernels.running import run
 from tilemu.tiling import from_nz, to_nz
 from tilemu.tiling.sizes import Shape, layout_name
 

@@ -27,7 +27,7 @@ def main(args: argparse.Namespace) -> int:
     chip, dtype = find_chip(args.soc), as_dtype(args.dtype)
     if dtype not in CORE_FLOATS:
         raise ValueError(f"--dtype must be half, bfloat16 or float32, not {args.dtype}")
-    print(f"{SHAPE[0]} x {SHAPE[1]} {dtype}, tiled for {chip.name} and run on the JAX engine.")
+    print(f"{SHAPE[0]} x {SHAPE[1]} {dtype}, tiled for {chip.name} and run tile by tile on the JAX engine.")
     print("Times are this machine's, not the chip's.")
     speedups = [_show_operator(name, layout, dtype, chip) for name, layout in CASES]
     print(f"\nGeometric mean: {math.prod(speedups) ** (1 / len(speedups)):.1f}x the speed of plain jitted JAX.")

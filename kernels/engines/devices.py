@@ -8,7 +8,9 @@ from typing import Any
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
-from tilemu.kernels.engines.walk import item_by_item, on_tile, walk
+from tilemu.kernels.engines.formulas import item_by_item
+from tilemu.kernels.engines.passes import on_tile
+from tilemu.kernels.engines.walk import walk
 from tilemu.kernels.engines.xla_math import EXACT, SOFTMAX
 from tilemu.kernels.plan import Plan
 from tilemu.kernels.problem import Problem

@@ -11,7 +11,7 @@ import numpy as np
 from tilemu.emulator.dtypes import Array
 from tilemu.kernels.engines import numpy_engines, slabs
 from tilemu.kernels.engines.devices import on_devices
-from tilemu.kernels.engines.walk import formula
+from tilemu.kernels.engines.formulas import formula
 from tilemu.kernels.host_arrays import is_tracer
 from tilemu.kernels.jobs import Job, job_for
 from tilemu.kernels.problem import flat_problem

@@ -12,7 +12,7 @@ import torch
 from tilemu.emulator.arrays import as_numpy, is_torch
 from tilemu.emulator.dtypes import Array
 from tilemu.kernels.engines import forks
-from tilemu.kernels.engines.walk import formula
+from tilemu.kernels.engines.formulas import formula
 from tilemu.kernels.host_arrays import as_torch
 from tilemu.kernels.problem import Problem
 

@@ -135,8 +135,8 @@ def _constant_max(x: Array, **options: Any) -> Array:
     return jnp.max(lax.stop_gradient(x), initial=-np.inf if x.size == 0 else None, **options)
 
 
-def _narrow_sum(x: Array, dtype: Any, **options: Any) -> Array:
-    """Summed in its own type, which is enough for derivatives and for 16-bit results."""
+def _narrow_sum(x: Array, dtype: Any = None, **options: Any) -> Array:
+    """Summed in its own type, which is enough for derivatives."""
     return jnp.sum(x, **options)
 
 
@@ -211,7 +211,8 @@ def _namespace(base: Any, **changes: Any) -> SimpleNamespace:
     return SimpleNamespace(**vars(base) | changes)
 
 
-PLAIN = _namespace(jnp, max=_constant_max, sum=_narrow_sum, asinh=_asinh)  # for derivatives
+PLAIN = _namespace(jnp, sum=_narrow_sum, asinh=_asinh)  # for derivatives
+PLAIN_SOFTMAX = _namespace(PLAIN, max=_constant_max)
 EXACT = _namespace(jnp, exp=exp, log=log, multiply=multiply, astype=astype)
 SOFTMAX = _namespace(EXACT, exp=_raised_exp, divide=_divide_raised)  # for the pass that is given the statistics
 # XLA gives its own log a loop of its own. That takes long to compile, but pays for short rows and NZ strips.

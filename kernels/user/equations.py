@@ -52,7 +52,7 @@ class Equation:
 
 
 @dataclass(eq=False)
-class Program:
+class Listing:
     inputs: list[Value] = field(default_factory=list)
     constants: dict[Value, Any] = field(default_factory=dict)
     equations: list[Equation] = field(default_factory=list)
@@ -71,14 +71,14 @@ class Program:
         return tuple(values[value] for value in self.outputs)
 
 
-def flattened(closed: Any, x64: bool) -> Program:
+def flattened(closed: Any, x64: bool) -> Listing:
     """A jaxpr with its calls inlined, and with copies of the arrays that it closes over."""
-    program = Program(inputs=[Value(aval.shape, aval.dtype) for aval in closed.in_avals])
+    listing = Listing(inputs=[Value(aval.shape, aval.dtype) for aval in closed.in_avals])
 
     def constant(aval: Any, x: Any) -> Value:
         value, is_tracer = Value(aval.shape, aval.dtype), isinstance(x, jax.core.Tracer)
-        program.constants[value] = np.ones(aval.shape, aval.dtype) if is_tracer else np.array(x, aval.dtype)
-        program.has_tracers |= is_tracer
+        listing.constants[value] = np.ones(aval.shape, aval.dtype) if is_tracer else np.array(x, aval.dtype)
+        listing.has_tracers |= is_tracer
         return value
 
     def inline(callee: Any, arguments: Sequence[Value]) -> list[Value]:
@@ -95,12 +95,12 @@ def flattened(closed: Any, x64: bool) -> Program:
                 results = inline(body, operands)
             else:
                 results = [Value(v.aval.shape, v.aval.dtype) for v in equation.outvars]
-                program.equations.append(Equation(equation.primitive, equation.params, operands, results, x64))
+                listing.equations.append(Equation(equation.primitive, equation.params, operands, results, x64))
             values.update(zip(equation.outvars, results, strict=True))
         return list(map(read, jaxpr.outvars))
 
-    program.outputs = inline(closed, program.inputs)
-    return program
+    listing.outputs = inline(closed, listing.inputs)
+    return listing
 
 
 def _body(equation: Any) -> Any:

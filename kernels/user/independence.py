@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tilemu.kernels.user.equations import CONTROL_FLOW, LENGTH, Equation, Program, Value, at_length
+from tilemu.kernels.user.equations import CONTROL_FLOW, LENGTH, Equation, Listing, Value, at_length
 from tilemu.kernels.user.primitives import PRIMITIVES
 
 _NOT_ON_A_VECTOR_CORE = re.compile("^(dot|conv_|sort|scatter|random|threefry|debug_)|top_k|callback")
@@ -26,8 +26,8 @@ def dependent(name: str, cause: str, rows: bool) -> ValueError:
     return ValueError(f"{name} would give a result that depends on the tiling: {cause}. {cure}")
 
 
-def check(name: str, program: Program, rows: bool) -> None:
-    for equation in program.equations:
+def check(name: str, listing: Listing, rows: bool) -> None:
+    for equation in listing.equations:
         if equation.name == "dim_as_value":
             raise dependent(name, "it uses the length of the tile", rows)
         if not _keeps_items_apart(equation):

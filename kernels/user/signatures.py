@@ -11,7 +11,7 @@ from tilemu.emulator.dtypes import DType
 from tilemu.kernels.definitions import Port
 
 
-class Kind(NamedTuple):
+class ArrayType(NamedTuple):
     """All that a trace needs to know of an array or a number."""
 
     shape: tuple[int, ...]
@@ -19,9 +19,9 @@ class Kind(NamedTuple):
     weak: bool = False
 
 
-def divide(name: str, kinds: Sequence[Kind], rows: bool) -> tuple[tuple[int, ...], tuple[Port, ...]]:
+def divide(name: str, types: Sequence[ArrayType], rows: bool) -> tuple[tuple[int, ...], tuple[Port, ...]]:
     """The shape of the batch, and a port for each argument."""
-    arrays = [kind.shape for kind in kinds if kind.shape]
+    arrays = [given.shape for given in types if given.shape]
     listed = " and ".join(map(str, arrays))
     if not rows:
         batch = max(arrays, key=lambda shape: (math.prod(shape) != 1, len(shape)), default=())
@@ -30,7 +30,7 @@ def divide(name: str, kinds: Sequence[Kind], rows: bool) -> tuple[tuple[int, ...
                 f"{name} takes scalars and arrays of one shape, not {listed}. "
                 "For a value for each column or row, use tiled(fn, rows=True)."
             )
-        return batch, tuple(Port(k.dtype) if k.shape == batch else Port(k.dtype, (), True, k.weak) for k in kinds)
+        return batch, tuple(Port(k.dtype) if k.shape == batch else Port(k.dtype, (), True, k.weak) for k in types)
     if not arrays:
         raise ValueError(f"{name} works on rows, so it needs an array with at least one axis")
     try:
@@ -43,12 +43,12 @@ def divide(name: str, kinds: Sequence[Kind], rows: bool) -> tuple[tuple[int, ...
             return Port(dtype, shape[-1:])
         return Port(dtype, shape[-2:], True, weak and not shape)
 
-    return batch, tuple(port(*kind) for kind in kinds)
+    return batch, tuple(port(*given) for given in types)
 
 
-def kind_of(x: Any) -> Kind:
+def type_of(x: Any) -> ArrayType:
     if isinstance(x, int | float):
         if isinstance(x, int) and not -(2**31) <= x < 2**31:
-            return Kind((), np.dtype(np.int64))
-        return Kind((), np.dtype(np.int32 if isinstance(x, int) else np.float32), weak=True)
-    return Kind(x.shape, x.dtype, not x.shape and getattr(x, "weak_type", False))
+            raise ValueError(f"the scalar {x} does not fit int32; pass a float, or an array")
+        return ArrayType((), np.dtype(np.int32 if isinstance(x, int) else np.float32), weak=True)
+    return ArrayType(x.shape, x.dtype, not x.shape and getattr(x, "weak_type", False))

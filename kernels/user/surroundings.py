@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from tilemu.emulator.arrays import as_numpy, is_torch
+from tilemu.emulator.arrays import is_torch
 
 # Beyond these, looking costs about as much as tracing.
 _MOST_OBJECTS = 1000
@@ -49,12 +49,14 @@ class _Surroundings:
         self.contents: list[object] = []
         names: dict[str, None] = {}  # that the user's code mentions; only these are looked up in its modules
         seen, budget = set(), _MOST_BYTES
-        self.is_complete = False
+        self.is_complete = False  # if it stays so, the function is traced at every call
         for value in self.objects:
             if id(value) in seen or isinstance(value, _CONSTANT):
                 continue
-            if isinstance(value, np.ndarray | bytearray) or is_torch(value):
-                array = as_numpy(value)
+            if is_torch(value):
+                return
+            if isinstance(value, np.ndarray | bytearray):
+                array = np.asarray(value)
                 if (budget := budget - array.nbytes) < 0 or array.dtype.hasobject:
                     return
                 self.contents += array.shape, array.dtype, array.tobytes()

@@ -13,10 +13,10 @@ import numpy as np
 from tilemu.emulator.chips import Chip
 from tilemu.emulator.dtypes import as_dtype
 from tilemu.kernels.host_arrays import as_input
+from tilemu.kernels.invocation import run
 from tilemu.kernels.jobs import Knob, Options
 from tilemu.kernels.problem import Problem
-from tilemu.kernels.running import run
-from tilemu.kernels.user.signatures import Kind, divide, kind_of
+from tilemu.kernels.user.signatures import ArrayType, divide, type_of
 from tilemu.kernels.user.surroundings import Watched
 from tilemu.kernels.user.tracing import ARRAY, Arguments, Traced, traced
 from tilemu.tiling.sizes import dimensions, layout_name
@@ -74,16 +74,18 @@ class Tiled:
             raise ValueError(f"{self.__name__} has no NZ form; use layout='ND'")
         places, given = _split_arguments(arguments, keywords)
         inputs = list(map(_as_argument, given))
-        problem, function = self.problem(places, tuple(map(kind_of, inputs)))
+        if not any(getattr(x, "ndim", 0) for x in inputs):
+            inputs = list(map(as_input, given))  # with no array beside them, the numbers are the data
+        problem, function = self.problem(places, tuple(map(type_of, inputs)))
         outs = None if out is None else jax.tree.leaves(out)
         results = run(problem, given, inputs, Options(engine, soc, tile, cores, buffers, scratch), outs)
         return jax.tree.unflatten(function.structure, results)
 
-    def problem(self, places: Arguments, kinds: tuple[Kind, ...]) -> tuple[Problem, Traced]:
-        """For arguments of these kinds, and for what the function closes over as that is now."""
+    def problem(self, places: Arguments, types: tuple[ArrayType, ...]) -> tuple[Problem, Traced]:
+        """For arguments of these types, and for what the function closes over as that is now."""
         if self._watched.has_changed():
             self._traces.cache_clear()
-        return self._traces(places, kinds, jax.config.jax_enable_x64)  # type: ignore[attr-defined]
+        return self._traces(places, types, jax.config.jax_enable_x64)  # type: ignore[attr-defined]
 
     def problem_of(self, shape: Any, dtype: Any) -> Problem:
         """For arguments of one shape and dtype, or of a list of one for each. A shape of () is a Python number."""
@@ -93,20 +95,20 @@ class Tiled:
         shapes, dtypes = shape if each_shape else [shape] * count, dtype if each_dtype else [dtype] * count
         if len(shapes) != len(dtypes):
             raise ValueError(f"there are {len(shapes)} shapes, but {len(dtypes)} dtypes")
-        kinds = [Kind(dimensions(sizes, 1), as_dtype(name)) for sizes, name in zip(shapes, dtypes, strict=True)]
-        kinds = [kind if kind.shape or each_dtype else kind_of(1.0) for kind in kinds]
-        return self.problem(((None, ARRAY),) * count, tuple(kinds))[0]
+        types = [ArrayType(dimensions(sizes, 1), as_dtype(name)) for sizes, name in zip(shapes, dtypes, strict=True)]
+        types = [given if given.shape or each_dtype else type_of(1.0) for given in types]
+        return self.problem(((None, ARRAY),) * count, tuple(types))[0]
 
-    def _trace(self, places: Arguments, kinds: tuple[Kind, ...], x64: bool) -> tuple[Problem, Traced]:
-        if not kinds:
+    def _trace(self, places: Arguments, types: tuple[ArrayType, ...], x64: bool) -> tuple[Problem, Traced]:
+        if not types:
             raise TypeError(f"{self.__name__} needs at least one array")
-        batch, ports = divide(self.__name__, kinds, self.rows)
+        batch, ports = divide(self.__name__, types, self.rows)
         function = traced(self.__name__, self._watched, places, ports, self.rows, x64)
-        return _problem(function, batch, kinds), function
+        return _problem(function, batch, types), function
 
 
 @lru_cache(maxsize=256)
-def _problem(function: Traced, batch: tuple[int, ...], _kinds: tuple[Kind, ...]) -> Problem:
+def _problem(function: Traced, batch: tuple[int, ...], _types: tuple[ArrayType, ...]) -> Problem:
     """The same object for an equal trace, so that its plans and programs are found again."""
     return Problem(function.operator, batch, function.inputs, function.outputs)
 
@@ -131,4 +133,4 @@ def _as_argument(value: Any) -> Any:
     if type(value) in (int, float):
         return value
     x = as_input(value)
-    return x.item() if isinstance(x, np.ndarray) and not x.ndim and x.dtype in (np.float64, np.int64) else x
+    return x.item() if isinstance(x, np.ndarray) and not x.ndim and x.dtype.kind != "c" and x.itemsize == 8 else x

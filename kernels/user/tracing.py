@@ -17,10 +17,10 @@ import jax
 import numpy as np
 
 from tilemu.kernels.definitions import Operator, Port
-from tilemu.kernels.running import within_tile
+from tilemu.kernels.invocation import within_tile
 from tilemu.kernels.tile_functions import Namespace, Tile
 from tilemu.kernels.user import independence
-from tilemu.kernels.user.equations import LENGTH, Program, flattened
+from tilemu.kernels.user.equations import LENGTH, Listing, flattened
 from tilemu.kernels.user.surroundings import Watched
 
 ARRAY = ...
@@ -44,12 +44,12 @@ class Traced:
     identity: object  # of the function, whose rules for derivatives the fingerprint does not cover
     structure: Any = field(compare=False)  # of its results
     function: Watched = field(compare=False)
-    program: Program = field(compare=False)
+    listing: Listing = field(compare=False)
 
     def __call__(self, xp: Namespace, *tiles: Tile) -> tuple[Tile, ...]:
         if xp is np:
             length = next(x.shape[0] for port, x in zip(self.inputs, tiles, strict=True) if not port.shared)
-            return self.program.evaluate(tiles, length)
+            return self.listing.evaluate(tiles, length)
         with _tracing(self.x64):
             return tuple(map(jax.numpy.asarray, jax.tree.leaves(_call(self.function, self.places, tiles))))
 
@@ -60,7 +60,7 @@ class Traced:
 
     @cached_property
     def operator(self) -> Operator:
-        return Operator(self.name, self, self, rows=self.rows, user=True, closes_over_tracers=self.program.has_tracers)
+        return Operator(self.name, self, self, rows=self.rows, user=True, closes_over_tracers=self.listing.has_tracers)
 
 
 @contextmanager
@@ -118,16 +118,16 @@ def traced(name: str, function: Watched, places: Arguments, inputs: tuple[Port, 
             cause += " Numbers are traced, as under jax.jit; fix one with functools.partial."
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} fails on tiles of shape {' and '.join(map(str, shapes))}: {cause}") from error
-    program = flattened(jaxpr, x64)
-    independence.check(name, program, rows)
+    listing = flattened(jaxpr, x64)
+    independence.check(name, listing, rows)
     leaves, structure = jax.tree.flatten(results)
     if not leaves or not all(_is_tile(leaf.shape, rows) for leaf in leaves):
         wanted = "a row or one value for each row of its tile" if rows else "one value for each element of its tile"
         raise ValueError(f"{name} must return {wanted}, not the shape {jax.tree.map(np.shape, results)}")
     outputs = tuple(Port(np.dtype(leaf.dtype), leaf.shape[1:]) for leaf in leaves)
-    fingerprint = object() if program.has_tracers else (str(jaxpr), program.constant_bytes)
+    fingerprint = object() if listing.has_tracers else (str(jaxpr), listing.constant_bytes)
     identity = function.function if isinstance(function.function, MethodType) else id(function.function)
-    return Traced(name, places, inputs, outputs, rows, x64, fingerprint, identity, structure, function, program)
+    return Traced(name, places, inputs, outputs, rows, x64, fingerprint, identity, structure, function, listing)
 
 
 def _unpickled(arguments: bytes) -> Traced:

@@ -98,6 +98,7 @@ def test_one_array_twice_and_odd_shapes(engine):
     x = X.copy()
     assert (product(x, x, out=x, engine=engine) == X * X).all()
     assert product(np.float32(3), np.float32(2), engine=engine) == 6
+    assert product(0.1, 3, engine=engine) == 0.1 * 3
     assert product(X[:0], X[:0], engine=engine).shape == (0, 11, 50)
     assert product([0.1], [3.0], engine=engine) == 0.1 * 3.0
     assert product([2**40], [3], engine=engine) == 3 * 2**40

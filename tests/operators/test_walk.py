@@ -83,6 +83,12 @@ def test_a_users_function_only_sees_a_tile():
     assert seen == {"(tile, 90)", "(3, 90)", "(1, 90)"}
 
 
+def test_symbolic_shapes_can_be_exported():
+    x, shape = sample((5, 7)), jax.export.symbolic_shape("a, b")
+    exported = jax.export.export(jax.jit(tilemu.softmax))(jax.ShapeDtypeStruct(shape, x.dtype))
+    assert_accurate("softmax", x, exported.call(x))
+
+
 def test_a_long_row_goes_in_pieces():
     x = sample((2, 100_001))
     piece = next(tilemu.each_tile(tilemu.softmax, x)).input.shape[1]
@@ -108,6 +114,15 @@ def test_a_new_row_operator_needs_only_its_row_in_the_table(columns, statistics,
     y = operators._call(op, x if layout == "ND" else tiling.to_nz(x), Options(engine), None, layout, -1, x.shape)
     y = y if layout == "ND" else tiling.from_nz(y, x.shape)
     np.testing.assert_allclose(y, x / np.linalg.norm(x.astype(float), axis=-1, keepdims=True), rtol=1e-5)
+
+
+def test_a_new_row_operator_has_a_gradient():
+    def spread(xp, x):
+        return x * xp.max(x, axis=-1, keepdims=True) / xp.sum(x * x, axis=-1, keepdims=True)
+
+    op, x = Operator("spread", spread, spread, rows=True), sample((5, 9))
+    found = jax.grad(lambda x: operators._call(op, x, Options(), None, "ND", -1).sum())(x)
+    np.testing.assert_allclose(found, jax.grad(lambda x: spread(jnp, x).sum())(x), rtol=1e-5)
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((21, 40), -1), ((21, 40), 0), ((2, 5, 20), -1), ((3, 30_001), -1)])

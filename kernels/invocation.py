@@ -1,4 +1,4 @@
-"""Running a problem: from the caller's arrays to an engine, and back to arrays of the same kind."""
+"""One call of an operator: from the caller's arrays to an engine, and back to arrays of the same kind."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,8 +42,8 @@ def watching() -> Iterator[list[Finished]]:
 
 def run(problem: Problem, given: Sequence[Any], inputs: Sequence[Any], options: Options, outs: Any) -> Sequence[Any]:
     """The results. `inputs` are the `given` arrays after `as_input`, and `outs` is None or one for each result."""
-    if within_tile.get() or not all(type(length) is int for length in problem.batch):
-        from tilemu.kernels.engines.walk import formula
+    if within_tile.get() or not all(type(length) is int for length in problem.batch + problem.inputs[0].shape):
+        from tilemu.kernels.engines.formulas import formula
 
         return formula(problem, *inputs, whole=True)
     job, seen = job_for(problem, options), _watchers.get()

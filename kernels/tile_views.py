@@ -11,9 +11,9 @@ from tilemu.emulator.arrays import as_numpy
 from tilemu.emulator.dtypes import Array
 from tilemu.kernels import operators
 from tilemu.kernels.definitions import FLOAT32, built_in
+from tilemu.kernels.invocation import watching
 from tilemu.kernels.plan import Plan
 from tilemu.kernels.problem import Problem
-from tilemu.kernels.running import watching
 from tilemu.tiling import FRACTAL
 
 
