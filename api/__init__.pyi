@@ -15,7 +15,7 @@ from tilemu.kernels.operators import atan as atan
 from tilemu.emulator.settings import capture as capture
 from tilemu.checker import check as check
 from tilemu.kernels.dispatch import dispatch as dispatch
-from tilemu.kernels.tiles import each_tile as each_tile
+from tilemu.kernels.tile_views import each_tile as each_tile
 from tilemu.kernels.operators import exp as exp
 from tilemu.explorer import explore as explore
 from tilemu.kernels.operators import log as log

@@ -51,7 +51,7 @@ def _temporary_bytes(problem: Problem, plan: Plan) -> int:
     return _ROW_BYTES + 4 * sum(port.width for port in (plan.inputs if plan.op.is_softmax else plan.queued))
 
 
-def _rearranged(problem: Problem, plan: Plan, _: Deal, arrays: Sequence[Tile]) -> list[Tile]:
+def _rearranged(problem: Problem, plan: Plan, deal: Deal, arrays: Sequence[Tile]) -> list[Tile]:
     """Rows along another axis are turned to lie along the last, as for the emulator; if large, a block at a time."""
     (x,), (port,), size = arrays, plan.outputs, math.prod(plan.shape)
 

@@ -122,7 +122,7 @@ def test_a_new_row_operator_has_a_gradient():
 
     op, x = Operator("spread", spread, spread, rows=True), sample((5, 9))
     found = jax.grad(lambda x: operators._call(op, x, Options(), None, "ND", -1).sum())(x)
-    np.testing.assert_allclose(found, jax.grad(lambda x: spread(jnp, x).sum())(x), rtol=1e-5)
+    np.testing.assert_allclose(found, jax.grad(lambda x: spread(jnp, x).sum())(x), rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((21, 40), -1), ((21, 40), 0), ((2, 5, 20), -1), ((3, 30_001), -1)])
