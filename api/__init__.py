@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "tiling": "tiling",
     "asc": "asc",
+    "ascendc": "ascendc",
     "TilingError": "tiling",
     "capture": "emulator.settings",
     **dict.fromkeys(["output", "workspace"], "emulator.memory.gm"),
@@ -41,5 +42,6 @@ def __dir__() -> list[str]:
 
 
 def load_ipython_extension(shell: object) -> None:
-    """`%load_ext tilemu` makes `import asc` work in a notebook."""
+    """`%load_ext tilemu` makes `import asc` and `%%ascendc` work in a notebook."""
     import_module("tilemu.compat").install()
+    import_module("tilemu.frontends.ascendc.cells").register(shell)

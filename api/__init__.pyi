@@ -10,6 +10,7 @@ from tilemu.emulator.faults import KernelWarning as KernelWarning
 from tilemu.emulator.run import Run as Run
 from tilemu.tiling import TilingError as TilingError
 from tilemu import asc as asc
+from tilemu import ascendc as ascendc
 from tilemu.kernels.operators import asinh as asinh
 from tilemu.kernels.operators import atan as atan
 from tilemu.emulator.settings import capture as capture

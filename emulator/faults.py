@@ -26,6 +26,7 @@ SEVERITIES: dict[str, Severity] = {
     "stale": "warning",
     "padding": "warning",
     "non-finite": "warning",
+    "crash": "error",
     "truncated-copy": "warning",
     "state": "warning",
     "portability": "warning",

@@ -2,7 +2,7 @@
 
 from types import ModuleType
 
-from tilemu.emulator.decoders import casts, copies, gathers, reductions, selection, sorting, transposes, vector
+from tilemu.emulator.decoders import casts, copies, filling, gathers, reductions, selection, sorting, transposes, vector
 from tilemu.emulator.runtime import cross_core, printing, registers, sync, system
 from tilemu.emulator.runtime.calls import Call
 
@@ -14,7 +14,7 @@ def calls_in(*modules: ModuleType) -> dict[str, Call]:
 
 
 TOPICS = {
-    "Copies": calls_in(copies),
+    "Copies": calls_in(copies, filling),
     "Lane by lane": calls_in(vector),
     "Conversion": calls_in(casts),
     "Compare and select": calls_in(selection),

@@ -950,6 +950,20 @@ def ib_wait(gm_workspace: GlobalTensor, ub_workspace: LocalTensor, block_idx: in
 def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
     """Prepare the workspaces of `wait_pre_block` and `notify_next_block`."""
 
+def init_global_memory(dst: GlobalTensor, count: int, value: float) -> None:
+    """Set `count` elements of GM to `value`, in larger pieces than `init_output`, and before any later copy to GM.
+
+    Args:
+        count: The number of elements.
+    """
+
+def init_output(dst: GlobalTensor, count: int, value: float = 0) -> None:
+    """Set `count` elements of GM to `value`. The copies may still be under way when it returns.
+
+    Args:
+        count: The number of elements.
+    """
+
 def init_soc_state() -> None:
     """Put the mask and the atomic mode back as a kernel finds them."""
 
@@ -1586,9 +1600,21 @@ def shift_right(dst: LocalTensor, src: LocalTensor, scalar: float, count: int, i
 def shift_right(dst: LocalTensor, src: LocalTensor, scalar: float, mask: int | Sequence[int], repeat_times: int, repeat_params: UnaryRepeatParams, is_set_mask: bool = True) -> None:
     """dst = src >> scalar.
 
+    Args:
+        scalar: A number, converted to the type of the elements.
+        mask: The lanes of each repeat: how many, or two 64-bit words of bits, low first. In counter mode, elements.
+        repeat_times: The number of repeats. A repeat is 256 bytes: 8 blocks of 32.
+        repeat_params: The steps between blocks and between repeats, in 32-byte blocks.
+        is_set_mask: False keeps the mask that `set_vector_mask` set.
+    """
+@overload
+def shift_right(dst: LocalTensor, src: LocalTensor, scalar: float, mask: int | Sequence[int], repeat_times: int, repeat_params: UnaryRepeatParams, is_set_mask: bool = True, round_en: bool = False) -> None:
+    """dst = src >> scalar.
+
     Forms:
         shift_right(dst, src, scalar, count, is_set_mask=True)
         shift_right(dst, src, scalar, mask, repeat_times, repeat_params, is_set_mask=True)
+        shift_right(dst, src, scalar, mask, repeat_times, repeat_params, is_set_mask=True, round_en=False)
 
     Args:
         scalar: A number, converted to the type of the elements.
@@ -1717,20 +1743,20 @@ def sync_all(gm_workspace: GlobalTensor | None = None, ub_workspace: LocalTensor
     """
 
 @overload
-def trans_data_to_5hd(dst_list: Sequence[LocalTensor | int], src_list: Sequence[LocalTensor | int], params: TransDataTo5HDParams) -> None:
-    """Transpose 16 blocks a repeat, each named by a tensor or an address. A bare address is taken as 16-bit data.
+def trans_data_to_5hd(dst_list: Sequence[LocalTensor | int], src_list: Sequence[LocalTensor | int], params: TransDataTo5HDParams, dtype: DataType = float16) -> None:
+    """Transpose 16 blocks a repeat, each named by a tensor or an address. A bare address holds data of `dtype`.
 
     Args:
         dst_list: 16 tensors, or 16 UB addresses in bytes.
         src_list: 16 tensors, or 16 UB addresses in bytes.
     """
 @overload
-def trans_data_to_5hd(dst: LocalTensor, src: LocalTensor, params: TransDataTo5HDParams) -> None:
-    """Transpose 16 blocks a repeat, each named by a tensor or an address. A bare address is taken as 16-bit data.
+def trans_data_to_5hd(dst: LocalTensor, src: LocalTensor, params: TransDataTo5HDParams, dtype: DataType = float16) -> None:
+    """Transpose 16 blocks a repeat, each named by a tensor or an address. A bare address holds data of `dtype`.
 
     Forms:
-        trans_data_to_5hd(dst_list, src_list, params)
-        trans_data_to_5hd(dst, src, params)
+        trans_data_to_5hd(dst_list, src_list, params, dtype=float16)
+        trans_data_to_5hd(dst, src, params, dtype=float16)
 
     Args:
         dst_list: 16 tensors, or 16 UB addresses in bytes.

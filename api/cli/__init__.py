@@ -10,7 +10,7 @@ from tilemu import __version__
 
 _COMMANDS = {
     "demo": "run the operators on a 4096 x 1024 input, and catch a faulty kernel",
-    "run": "run a pyasc script on the emulator and list its faults",
+    "run": "run an Ascend C program or a pyasc script on the emulator and list its faults",
     "check": "run an operator on many shapes, against a reference",
     "tiling": "print the SoftMax tiling of a shape",
     "explore": "rank tilings by predicted time",

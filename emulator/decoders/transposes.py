@@ -6,7 +6,7 @@ import numpy as np
 
 from tilemu.emulator.checks.operands import check_types, field, require, within
 from tilemu.emulator.chips import BLOCK, REPEAT
-from tilemu.emulator.dtypes import BYTE
+from tilemu.emulator.dtypes import BYTE, DType
 from tilemu.emulator.isa.table import OPS
 from tilemu.emulator.machine.call_cache import peek
 from tilemu.emulator.machine.core import current_core
@@ -17,6 +17,8 @@ from tilemu.emulator.runtime.enums import TransposeType
 from tilemu.emulator.runtime.params import TransDataTo5HDParams, TransposeParamsExt
 from tilemu.emulator.runtime.scratch import required_scratch
 from tilemu.emulator.runtime.tensors import UbView, view_at
+
+_HALF = np.dtype(np.float16)
 
 
 def _square(dst: UbView, src: UbView) -> Instruction:
@@ -81,22 +83,25 @@ def _to_5hd(dsts: list[UbView], srcs: list[UbView], params: TransDataTo5HDParams
 
 
 def _from_lists(
-    dst_list: tuple[UbView | int, ...], src_list: tuple[UbView | int, ...], params: TransDataTo5HDParams
+    dst_list: tuple[UbView | int, ...],
+    src_list: tuple[UbView | int, ...],
+    params: TransDataTo5HDParams,
+    dtype: DType = _HALF,
 ) -> Instruction:
-    """Transpose 16 blocks a repeat, each named by a tensor or an address. A bare address is taken as 16-bit data."""
+    """Transpose 16 blocks a repeat, each named by a tensor or an address. A bare address holds data of `dtype`."""
     dsts, srcs = (
-        [item if isinstance(item, UbView) else view_at(item, np.dtype(np.float16)) for item in items]
+        [item if isinstance(item, UbView) else view_at(item % 2**32, dtype) for item in items]
         for items in (dst_list, src_list)
     )
     return _to_5hd(dsts, srcs, params)
 
 
-def _from_tables(dst: UbView, src: UbView, params: TransDataTo5HDParams) -> Instruction:
+def _from_tables(dst: UbView, src: UbView, params: TransDataTo5HDParams, dtype: DType = _HALF) -> Instruction:
     tables = tuple(
         tensor.operand(role, (16,), dtype=np.dtype(np.uint64)) for role, tensor in (("dst", dst), ("src", src))
     )
     dst_list, src_list = (tuple(peek(table, "an address").tolist()) for table in tables)
-    record = _from_lists(dst_list, src_list, params)
+    record = _from_lists(dst_list, src_list, params, dtype)
     if current_core().chip.vector_functions:
         return replace(record, reads=record.reads + tables)
     # The scalar pipe packs each table into its own first four entries.

@@ -161,7 +161,22 @@ def _with_scalar(name: str, doc: str, reads_dst: bool = False, shifts: bool = Fa
         lanes = mask_lanes(mask if is_set_mask else None, repeat_times, lane_width(dst, src))
         return decode(dst, src, scalar, lanes, walks(repeat_params, UNARY))
 
-    return instruction(by_count, by_mask, name=name, scalar="" if shifts else "scalar", doc=doc)
+    def rounding(
+        dst: UbView,
+        src: UbView,
+        scalar: float,
+        mask: Mask,
+        repeat_times: int,
+        repeat_params: UnaryRepeatParams,
+        is_set_mask: bool = True,
+        round_en: bool = False,
+    ) -> Instruction:
+        """With `round_en`, a signed result takes the last bit that was shifted out."""
+        record = by_mask(dst, src, scalar, mask, repeat_times, repeat_params, is_set_mask)
+        return replace(record, params=(*record.params, round_en))
+
+    forms = (by_count, by_mask, rounding)[: 3 if name == "shift_right" else 2]
+    return instruction(*forms, name=name, scalar="" if shifts else "scalar", doc=doc)
 
 
 def _duplicate_by_count(dst: UbView, scalar: float, count: int, is_set_mask: bool = True) -> Instruction:

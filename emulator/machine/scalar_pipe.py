@@ -15,6 +15,7 @@ from tilemu.emulator.memory.footprints import contiguous
 from tilemu.emulator.memory.gm import Argument
 from tilemu.emulator.memory.ub import Buffer
 from tilemu.emulator.records import Operand, S, ScalarOp
+from tilemu.emulator.reporting import report
 
 _BYTES = {size: contiguous((size,), 1) for size in (1, 2, 4, 8, 16)}
 _DEFINED = {size: bytes(size) for size in _BYTES}
@@ -88,3 +89,8 @@ def store_gm(core: Core, argument: Argument, offset: int, dtype: DType, value: A
         if argument.backup is None:
             argument.begin_writing()
         argument.bytes[offset : offset + dtype.itemsize] = values
+
+
+def report_narrow_arithmetic(dtype: DType, conversion: str) -> None:
+    cure = f"Convert it to float32 first: {conversion}."
+    report("dtype", f"computes on a {dtype} scalar, which the scalar unit cannot", cure)

@@ -134,6 +134,15 @@ class Pool(Region):
             summary = f"makes buffer number {self._buffer_count} of {self.name}; the manual allows {MAX_POOL_BUFFERS}"
             core.report("range", summary, "Share one TBuf between tensors with `get_with_offset`.", severity="warning")
 
+    def place(self, site: Site, owner: Queue | PlainBuffer, slot: int, start: int, size: int) -> None:
+        """For a pool whose kernel picks the address of each buffer. A queue's come in order, from slot 0."""
+        core, use = core_at(site), Use.QUEUE if isinstance(owner, Queue) else Use.PLAIN
+        buffer = core.ub.buffer(start, size, use, owner.label, owner.site, slot)
+        core.buffers[buffer] = True
+        self._grow(core, [buffer])
+        owner.assign(self._parts[-1 - slot :])
+        self._owners[owner] = None
+
 
 class Pipe(Region):
     """TPipe."""

@@ -16,6 +16,7 @@ import numpy as np
 from tilemu.emulator.dtypes import DType
 from tilemu.emulator.elements import integer_range, to_element
 from tilemu.emulator.machine.core import Core, current_core
+from tilemu.emulator.machine.scalar_pipe import report_narrow_arithmetic
 from tilemu.emulator.records import ScalarOp
 from tilemu.emulator.reporting import needs_data
 from tilemu.emulator.runtime.tensors import core_at
@@ -260,8 +261,7 @@ def _count_float_operation(own: Scalar) -> None:
     count_step()
     current_core().records.append(_FLOAT_OP)
     if own.dtype.bitwidth == 16:
-        cure = "Convert it to float32 first: asc.number(x, asc.float32)."
-        report("dtype", f"computes on a {own.dtype} scalar, which the scalar unit cannot", cure)
+        report_narrow_arithmetic(own.dtype.dtype, "asc.number(x, asc.float32)")
 
 
 def _real_method(function: Callable[..., Any], reflected: bool) -> Callable[..., Any]:
