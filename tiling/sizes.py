@@ -52,7 +52,7 @@ def rows_and_columns(shape: Shape) -> tuple[int, int]:
 
 def element_bytes(dtype: object, name: str = "dtype") -> int:
     found = as_dtype(dtype)
-    if found.name not in ("float16", "float32"):
+    if found.char not in "ef":
         raise ValueError(f"{name} must be half or float, not {found.name}; cast the data to float32 first")
     return found.itemsize
 

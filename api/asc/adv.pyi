@@ -614,7 +614,7 @@ def silu(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buff
         is_reuse_source: Whether the call may overwrite its source.
     """
 
-def simple_softmax(dst: LocalTensor, sum: LocalTensor, max: LocalTensor, src: LocalTensor, tiling: SoftMaxTiling, temp_buffer: LocalTensor | None = None, reuse_source: bool = False, basic_block: bool = False, data_format_nz: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None) -> None:
+def simple_softmax(dst: LocalTensor, sum: LocalTensor, max: LocalTensor, src: LocalTensor, tiling: SoftMaxTiling, temp_buffer: LocalTensor | None = None, reuse_source: bool = False, basic_block: bool = False, data_format_nz: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None, config: SoftmaxConfig | None = None) -> None:
     """dst = exp(x - max) / sum, for a given sum and max.
 
     Args:
@@ -646,7 +646,7 @@ def sinh(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buff
         is_reuse_source: Whether the call may overwrite its source.
     """
 
-def softmax(dst: LocalTensor, sum: LocalTensor | None, max: LocalTensor | None, src: LocalTensor, tiling: SoftMaxTiling, temp_buffer: LocalTensor | None = None, reuse_source: bool = False, basic_block: bool = False, data_format_nz: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None) -> None:
+def softmax(dst: LocalTensor, sum: LocalTensor | None, max: LocalTensor | None, src: LocalTensor, tiling: SoftMaxTiling, temp_buffer: LocalTensor | None = None, reuse_source: bool = False, basic_block: bool = False, data_format_nz: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None, config: SoftmaxConfig | None = None) -> None:
     """dst = exp(x - max) / sum along each row. In ND, sum and max may both be None.
 
     Args:

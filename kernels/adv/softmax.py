@@ -42,6 +42,7 @@ class SoftmaxConfig(NamedTuple):
     mode: SoftmaxMode = SoftmaxMode.SOFTMAX_NORMAL
 
 
+_USUAL = SoftmaxConfig()
 Shapes = SoftMaxShapeInfo | ShapeInfo | None
 
 
@@ -66,6 +67,14 @@ def _call(api: Api, src: UbView, stats: UbView, shapes: Shapes, **options: Any) 
     )
 
 
+def _configured(call: SoftmaxCall, config: SoftmaxConfig | None) -> SoftmaxCall:
+    """A shape that is given as constants takes the place of the original shape."""
+    if config is None or config == _USUAL:
+        return call
+    ori_k = config.src_k if config.src_m and config.src_k and not (call.narrow or call.nz) else call.ori_k
+    return replace(call, ori_k=ori_k, check_tiling=call.check_tiling and config.check_tiling)
+
+
 def plain_softmax(
     dst: UbView,
     sum: UbView | None,
@@ -77,10 +86,11 @@ def plain_softmax(
     basic_block: bool = False,
     data_format_nz: bool = False,
     shape_info: Shapes = None,
+    config: SoftmaxConfig | None = None,
 ) -> Instruction:
     """dst = exp(x - max) / sum along each row. In ND, sum and max may both be None."""
     options = {"given": tiling, "nz": data_format_nz, "basic_block": basic_block}
-    call = _call("softmax", src, sum or src, shape_info, **options)
+    call = _configured(_call("softmax", src, sum or src, shape_info, **options), config)
     if sum and max:
         return record(call, {"dst": dst, "sum": sum, "max": max}, {"src": src}, temp_buffer)
     if sum or max or data_format_nz:
@@ -122,10 +132,11 @@ def simple_softmax(
     basic_block: bool = False,
     data_format_nz: bool = False,
     shape_info: Shapes = None,
+    config: SoftmaxConfig | None = None,
 ) -> Instruction:
     """dst = exp(x - max) / sum, for a given sum and max."""
     options = {"given": tiling, "nz": data_format_nz, "basic_block": basic_block}
-    call = _call("simple_softmax", src, sum, shape_info, **options)
+    call = _configured(_call("simple_softmax", src, sum, shape_info, **options), config)
     return record(call, {"dst": dst}, {"src": src, "in_sum": sum, "in_max": max}, temp_buffer)
 
 
@@ -149,7 +160,7 @@ def softmax_flash_v2(
     config: SoftmaxConfig | None = None,
 ) -> Instruction:
     """dst = exp(x - max), not divided. With `is_update`, max and sum go on from those of earlier columns."""
-    config = config or SoftmaxConfig()
+    config = config or _USUAL
     narrow = config.mode == SoftmaxMode.SOFTMAX_OUTPUT_WITHOUT_BRC
     if (narrow and is_data_format_nz) or (out_reduce_max and not narrow):
         raise ValueError("SOFTMAX_OUTPUT_WITHOUT_BRC is for ND only, and out_reduce_max needs that mode")
@@ -163,10 +174,9 @@ def softmax_flash_v2(
         basic_block=is_basic_block,
         update=is_update,
         narrow=narrow,
-        check_tiling=config.check_tiling and not out_reduce_max,
+        check_tiling=not out_reduce_max,
     )
-    if config.src_m and config.src_k and not (narrow or call.nz):
-        call = replace(call, ori_k=config.src_k)
+    call = _configured(call, config)
     outputs, inputs = {"dst": dst_tensor, "sum": exp_sum_tensor, "max": max_tensor}, {"src": src_tensor}
     if is_update:
         if not (exp_max_tensor and in_exp_sum_tensor and in_max_tensor):

@@ -61,9 +61,10 @@ def _check_types(call: SoftmaxCall, tensors: Tensors) -> bool:
     like_src = (tensor.dtype for role, tensor in tensors.items() if role in _IN_SRC_TYPE)
     if not check_types(Op(call.name, Rows.compute, _FLOATS), *like_src):
         return False
-    statistics = sorted({tensor.dtype.name for role, tensor in tensors.items() if role not in _IN_SRC_TYPE})
-    allowed = sorted({call.dtype.name} | (set() if call.api == "log_softmax" else {"float32"}))
-    if statistics and (len(statistics) > 1 or statistics[0] not in allowed):
+    found = {tensor.dtype for role, tensor in tensors.items() if role not in _IN_SRC_TYPE}
+    fitting = {call.dtype} if call.api == "log_softmax" else {call.dtype, np.dtype(np.float32)}
+    if len(found) > 1 or not found <= fitting:
+        statistics, allowed = (sorted(dtype.name for dtype in dtypes) for dtypes in (found, fitting))
         summary = f"runs `{call.name}` on {call.dtype.name} with {' and '.join(statistics)} sum and max"
         report("dtype", summary, f"Make them all {', or all '.join(allowed)}.")
         return False

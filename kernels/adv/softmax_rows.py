@@ -61,7 +61,10 @@ class Rows:
 
     def _place(self, results: Sequence[Array], kept: list[Array]) -> tuple[Array, ...]:
         shapes = ((shape[0], math.prod(shape[1:])) for _, shape in self.outputs)
-        full = [np.broadcast_to(result, shape) for result, shape in zip(results, shapes, strict=False)]
+        full = [
+            result if result.shape == shape else result.repeat(shape[1], axis=1)  # a row statistic fills its block
+            for result, shape in zip(results, shapes, strict=False)
+        ]
         for index, output in enumerate(kept):
             written = np.s_[: self.covered, : None if index else self._columns]
             output[written] = full[index][written]

@@ -83,7 +83,7 @@ def topk(
     (rows, inner), dtype, small = sizes(outter=info.outter, inner=info.inner), src.dtype, mode == TopKMode.TOPK_NSMALL
     k = within("k", k, 1, max(1, min(info.n, inner)))
     used = tiling.tmp_size * dtype.itemsize
-    if rows and dtype.name in ("float16", "float32"):
+    if rows and dtype.char in "ef":
         try:
             fitting = topk_tiling((rows, inner), dtype, k, bool(src_index), mode, is_largest)
         except TilingError as error:

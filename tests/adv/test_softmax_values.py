@@ -221,3 +221,10 @@ def test_a_tiling_is_a_kernel_argument():
     data = np.ones((4, 8), FLOAT)
     kernel[1](data, tiling.softmax_tiling(data.shape, FLOAT, 4096))
     assert (data == 0.125).all()
+
+
+def test_a_shape_in_the_config_replaces_the_original_shape():
+    x, shape = np.zeros((2, 16), np.float32), adv.SoftMaxShapeInfo(2, 16, 2, 16)
+    options = {"shape_info": shape, "config": adv.SoftmaxConfig(True, 2, 10)}
+    got = clean(lambda t: adv.softmax(t.x, None, None, t.x, adv.SoftmaxTiling(), **options), x=x)
+    assert (got.x[:, :10] == np.float32(0.1)).all()
