@@ -25,6 +25,7 @@ class Chip:
     cores: int  # those that run a vector kernel
     ai_cores: int  # those with a cube unit
     l2_mib: int
+    library_workspace: int = 16 << 20  # bytes at the start of an operator's workspace, which its kernel does not get
     clock_mhz: int | None = None  # None: no timing model
 
     lacks: frozenset[str] = frozenset()  # calls, and forms of calls, as messages name them
@@ -63,6 +64,7 @@ _310P = Chip(
     name="Ascend310P",
     family="310P",
     arch=2002,
+    library_workspace=2 << 20,
     ub_bytes=256 * KIB,
     cores=8,
     ai_cores=8,

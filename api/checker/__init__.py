@@ -16,7 +16,7 @@ from tilemu.checker.subjects import as_subject
 from tilemu.checker.trial import Outcome, Trial, identity
 from tilemu.emulator.chips import Chip, find_chip
 from tilemu.emulator.dtypes import as_dtype
-from tilemu.emulator.settings import Settings, current_settings
+from tilemu.emulator.settings import Settings, current_settings, using
 from tilemu.explorer.space import is_swept
 from tilemu.explorer.workers import try_all
 from tilemu.tiling.sizes import whole
@@ -65,13 +65,16 @@ def check(
             raise TypeError(f"{name} must be a function, not {type(function).__name__}")
     if not all(bound is None or bound >= 0 for bound in (rtol, atol)):
         raise ValueError(f"rtol and atol must be at least 0, not {rtol} and {atol}")
+    settings = _settings(soc)
+    with using(settings):  # a project's definition depends on the chip
+        checked = as_subject(subject, attributes or {})
     trial = Trial(
-        subject=as_subject(subject, attributes or {}),
+        subject=checked,
         reference=reference,
         generate=generate,
         seed=whole("seed", seed),
         tolerance=Tolerance(rtol, atol),
-        settings=_settings(soc),
+        settings=settings,
     )
     wanted = None if dtypes is None else list(dict.fromkeys(map(as_dtype, _values("dtypes", dtypes))))
     search = _Search(trial, executor, progress)
@@ -82,7 +85,7 @@ def check(
     cases: list[Case] = []
     for entry in dict.fromkeys(map(parse_entry, _values("shapes", shapes))):
         count = len(entry) if entry and isinstance(entry[0], tuple) and not generate else None
-        cases += [Case(entry, types) for types in trial.subject.types(wanted, count)]
+        cases += [Case(entry, types) for types in trial.types(wanted, count)]
     return search.given(cases)
 
 
@@ -110,7 +113,7 @@ class _Search:
         return self._result(outcomes, _grouped(outcomes), [])
 
     def edges(self, wanted: Sequence[Any] | None) -> Result:
-        plans = self._try(partial(edge_cases, self.trial), self.trial.subject.types(wanted, None), "dtype")
+        plans = self._try(partial(edge_cases, self.trial), self.trial.types(wanted, None), "dtype")
         cases = sorted((case for cases, _ in plans for case in cases), key=lambda case: case.size)
         outcomes = self._try(self.trial, cases, "case")
         notes = [note for _, notes in plans for note in notes]

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tilemu.checker.cases import RANGES, Case, Shape, draw, spelt
+from tilemu.checker.cases import RANGES, Case, Shape, Types, draw, spelt
 from tilemu.checker.comparison import Mismatch, Tolerance, compare, widened
 from tilemu.checker.subjects import Subject
 from tilemu.emulator.arrays import as_numpy, is_torch
-from tilemu.emulator.dtypes import Array
+from tilemu.emulator.dtypes import Array, DType
 from tilemu.emulator.faults import Fault
 from tilemu.emulator.memory.gm import Store
 from tilemu.emulator.run import Run
@@ -84,6 +84,10 @@ class Trial:
             mismatch=mismatch,
             refused=isinstance(error, TilingError),
         )
+
+    def types(self, wanted: Sequence[DType] | None, count: int | None) -> list[Types]:
+        with using(self.settings):
+            return self.subject.types(wanted, count)
 
     def launch(
         self, inputs: Sequence[Any], expected: Sequence[Array] | None = None, **settings: Any

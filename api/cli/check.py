@@ -61,7 +61,13 @@ def main(args: Namespace) -> int:
 def _subject(args: Namespace) -> Any:
     if not os.path.isdir(args.target) and (":" in args.target or args.target.endswith(".py")):
         return loading.script_function(args.target)
-    raise ValueError(f"there is no folder {args.target}")
+    from tilemu import ascendc
+
+    defines = {name: value or None for name, _, value in (text.partition("=") for text in args.defines)}
+    try:
+        return ascendc.operator(args.target, args.op, defines=defines, include=args.include)
+    except ascendc.CompileError as error:
+        raise SystemExit(str(error)) from None
 
 
 def _function(target: str) -> Any:

@@ -28,12 +28,15 @@ _KNOBS = {
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "VALUES are such as 8, 1,2,4 or 16K,32K; 8..48:8 counts from 8 to 48 in steps of 8."
     add = parser.add_argument
-    add("target", help="an operator such as log_softmax, or script.py:function for a function that launches a kernel")
+    add(
+        "target",
+        help="an operator such as log_softmax, a project's folder, or script.py:function that launches a kernel",
+    )
     add("shape", nargs="?", type=parsing.shape, help="of the operator's input, such as 4096x1000")
     add("--dtype", type=parsing.dtype, help="of the operator's input (default: half)")
     for name, meaning in _KNOBS.items():
         add(f"--{name}", type=_values, metavar="VALUES", help=meaning)
-    add("--set", type=_axis, action="append", default=[], metavar="NAME=VALUES", help="any parameter of the function")
+    add("--set", type=_axis, action="append", default=[], metavar="NAME=VALUES", help="any other parameter, or a macro")
     add("--soc", type=parsing.soc, default=DEFAULT_SOC, help="default: %(default)s")
     add("--l2", type=str.lower, choices=["cold", "warm"], default="cold", help="default: %(default)s")
     add("--compute", action="store_true", default=None, help="run the function's kernels with data")
@@ -56,6 +59,8 @@ def main(args: Namespace) -> int:
     ):  # what a script prints is no part of the table
         if ":" in args.target or args.target.endswith(".py"):
             launch, dtype = loading.script_function(args.target), args.dtype
+        elif os.path.isdir(os.path.join(args.target, "op_host")):
+            launch, dtype = tilemu.ascendc.operator(args.target), args.dtype or "half"
         elif args.shape is None:
             raise ValueError(f"give a shape, as in: tilemu explore {args.target} 4096x1000")
         else:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, cast
 
 from tilemu.emulator.chips import Chip, find_chip
 from tilemu.emulator.settings import current_settings
@@ -38,7 +38,8 @@ def explore(
 
     launch    A function that launches kernels when called as `launch(**point)`. Or a built-in operator, by name
               or as the function, with `shape` and `dtype`. Or a `tiled` function, with one shape and dtype for all
-              its arguments, or a list of one for each.
+              its arguments, or a list of one for each. Or an operator project, whose space may hold its macros and
+              attributes, and `shape` and `dtype` too.
     space     The values of each parameter. An operator has tile, cores, buffers, scratch and layout, and a default.
     l2        "warm" starts each launch with its arguments in L2.
     compute   Whether `launch` runs with data; by default only where it needs to. Its arrays are left as they were.
@@ -56,6 +57,12 @@ def explore(
             raise TypeError(f"exploring {op or name_of(launch)} needs shape= and dtype=")
         subject = OperatorSubject.of(op or launch, shape, dtype, **common)
         points, parameters = subject.space(space or {}), KNOBS
+    elif hasattr(launch, "with_defines"):  # an operator project
+        from tilemu.explorer.project_launch import ProjectLaunch  # the C++ front end is slow to import
+
+        points = Space(space or {})
+        project, parameters = ProjectLaunch(cast(Any, launch), points.axes, shape, dtype), points.axes
+        subject = KernelSubject(name=name_of(project), launch=project, compute=compute, **common)
     else:
         if shape is not None or dtype is not None:
             raise TypeError("shape and dtype are for a tiled or built-in operator; a launch brings its own arrays")

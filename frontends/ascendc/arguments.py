@@ -52,7 +52,7 @@ class Packer:
         if len(values) > kind["count"]:
             raise ValueError(f"{name} holds {kind['count']} values, not {len(values)}")
         items = [self._value(f"{name}[{index}]", kind["array"], value) for index, value in enumerate(values)]
-        return b"".join(items).ljust(_size(kind), b"\0")
+        return b"".join(items).ljust(size_of(kind), b"\0")
 
     def _struct(self, name: str, kind: Type, value: Any) -> bytes:
         if (raw := _raw_bytes(value)) is not None:
@@ -173,10 +173,10 @@ def _misfit(kind: Type, given: Mapping[str, Any]) -> str:
     return f"{kind['struct']} also needs {', '.join(missing)}" if missing else ""
 
 
-def _size(kind: Type) -> int:
+def size_of(kind: Type) -> int:
     if isinstance(kind, str):
         return as_dtype(kind).itemsize
-    return 8 if "pointer" in kind else int(kind["size"]) if "struct" in kind else kind["count"] * _size(kind["array"])
+    return 8 if "pointer" in kind else int(kind["size"]) if "struct" in kind else kind["count"] * size_of(kind["array"])
 
 
 def _number(name: str, kind: str, value: Any) -> bytes:

@@ -30,6 +30,7 @@ class Sources:
     files: tuple[str, ...]
     defines: tuple[str, ...]
     include: tuple[str, ...]
+    options: tuple[str, ...] = ()  # more for the preprocessor
 
     @classmethod
     def of(cls, files: Sequence[PathLike], defines: Mapping[str, object], include: Sequence[PathLike]) -> "Sources":
@@ -77,7 +78,7 @@ def preprocess(sources: Sources, chip: Chip) -> Preprocessed:
         with open(file, "rb") as opened:
             if opened.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
                 raise error_at(None, f"{file} is saved as UTF-16, which compilers do not read; save it as UTF-8")
-    options = [*compiler.user_flags, "-E", "-g0", *header.flags(chip), *sources.defines]
+    options = [*compiler.user_flags, "-E", "-g0", *header.flags(chip), *sources.defines, *sources.options]
     options += [option for folder in sources.include for option in ("-I", folder)]
     units = tuple(_outputs(compiler, [[*options, "-x", "c++", file] for file in sources.files], None))
     lines = {file: source.read_lines(file) for unit in units for file in source.user_files(unit)}
@@ -85,11 +86,11 @@ def preprocess(sources: Sources, chip: Chip) -> Preprocessed:
     return Preprocessed(units, lines)
 
 
-def build(preprocessed: Preprocessed, instances: Sequence[str] | None) -> Build:
+def build(preprocessed: Preprocessed, instances: Sequence[str] | None, linking: Sequence[str] = ()) -> Build:
     """With `instances`, Python can launch those instances of templates and each plain kernel. Without, main runs."""
     compiler = find_compiler()
-    key = cache.digest(_own_digest(), repr(compiler), repr(instances), *preprocessed.units)
-    folder = cache.folder(key, ["program", "about.json"], partial(_compile, compiler, preprocessed, instances))
+    key = cache.digest(_own_digest(), repr(compiler), repr((instances, linking)), *preprocessed.units)
+    folder = cache.folder(key, ["program", "about.json"], partial(_compile, compiler, preprocessed, instances, linking))
     about = json.loads((folder / "about.json").read_text())
     return Build(folder / "program", [Declaration(*row) for row in about["kernels"]], about["entries"], about["debug"])
 
@@ -101,7 +102,13 @@ def _own_digest() -> str:
     return cache.digest(*(file.read_bytes() for file in sorted(files)))
 
 
-def _compile(compiler: Compiler, preprocessed: Preprocessed, instances: Sequence[str] | None, folder: Path) -> None:
+def _compile(
+    compiler: Compiler,
+    preprocessed: Preprocessed,
+    instances: Sequence[str] | None,
+    linking: Sequence[str],
+    folder: Path,
+) -> None:
     units = list(map(source.Unit, preprocessed.units))
     kernels = [kernel for unit in units for kernel in unit.kernels]
     counts = Counter(name for name, *_ in {(kernel.name, kernel.filename, kernel.lineno) for kernel in kernels})
@@ -125,7 +132,7 @@ def _compile(compiler: Compiler, preprocessed: Preprocessed, instances: Sequence
         _output(first, preprocessed.lines)
     list(_outputs(compiler, commands[1:], preprocessed.lines))
     objects = [folder / f"{number}.o" for number in range(len(units))]
-    if complaint := compiler.link([*objects, runtime], folder / "program"):
+    if complaint := compiler.link([*objects, runtime, *linking], folder / "program"):
         raise error_at(*first_error(complaint, preprocessed.lines))
     debug = debug_info.read(folder / "program", preprocessed.lines, with_types=instances is not None)
     (folder / "about.json").write_text(json.dumps({"kernels": kernels, "entries": entries, "debug": debug}))

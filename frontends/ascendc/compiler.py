@@ -52,7 +52,7 @@ class Compiler:
     def start(self, *arguments: str | Path) -> "subprocess.Popen[bytes]":
         return _start([*self.command, *arguments])
 
-    def link(self, objects: Sequence[Path], program: Path) -> str | None:
+    def link(self, objects: Sequence[str | Path], program: Path) -> str | None:
         """The linker's complaint, if it has one."""
         arguments: list[str | Path] = [*objects, "-o", program, "-no-pie", "-pthread", "-Wl,--as-needed"]
         # zig takes most of a minute to build its libc++ once, and kernels alone do not need it.

@@ -1,7 +1,7 @@
 """The generated part of the headers: a C++ overload for each signature, which forwards to its form in the table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache as once
 from itertools import product
 from pathlib import Path
@@ -11,7 +11,7 @@ from tilemu.emulator.chips import Chip
 from tilemu.emulator.runtime.calls import Form
 from tilemu.emulator.runtime.params import ShapeInfo
 from tilemu.emulator.runtime.tensors import GlobalTensor, GmView, LocalTensor, UbView
-from tilemu.frontends.ascendc import cache, structs
+from tilemu.frontends.ascendc import cache, graph, structs
 from tilemu.frontends.ascendc.signatures import FUNCTIONS_IN_CPP, TABLE, TYPES, Function, camel_case, spellings
 from tilemu.frontends.ascendc.structs import ENUM_NAMES, STRUCT_NAMES, STRUCTS, TILINGS, literal, pairs
 from tilemu.kernels.adv.functions import FUNCTIONS
@@ -43,19 +43,24 @@ class Parameter(NamedTuple):
 
 def flags(chip: Chip) -> list[str]:
     """The compiler's options for our headers, which it should treat as the system's."""
-    files = _files()
-
-    def fill(folder: Path) -> None:
-        for name, text in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text)
-
-    generated = cache.folder(cache.digest(*files, *files.values()), files, fill)
+    generated = folder_of(_files())
     core = _AI_CORES[chip.arch]
     macros = [f"__NPU_ARCH__={chip.arch}", f"__CCE_AICORE__={core}", f"__DAV_C{core}_VEC__", "__DAV_VEC__"]
     macros += [f"TILEMU_UB_BYTES={chip.ub_bytes}", "always_inline="]  # inlining would drop the caller's line
     folders = ["-isystem", str(INCLUDE), "-isystem", str(generated)]
     return [*folders, "-include", "tilemu_prelude.h", *(f"-D{macro}" for macro in macros)]
+
+
+def folder_of(files: Mapping[str, str]) -> Path:
+    """A folder with these headers, by their names."""
+    texts = {name: f"#pragma once\n#pragma GCC system_header\n{text}\n" for name, text in files.items()}
+
+    def fill(folder: Path) -> None:
+        for name, text in texts.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+
+    return cache.folder(cache.digest(*texts, *texts.values()), texts, fill)
 
 
 @once
@@ -64,14 +69,15 @@ def _files() -> dict[str, str]:
     math = [f"TILEMU_MATH_SIZES({camel_case(name)}, {name})" for name in FUNCTIONS]
     files = {
         "tilemu_prelude.h": "#include <tilemu/bridge.h>",
+        "tilemu_graph_enums.h": f"#define TILEMU_GRAPH_ENUMS\n{graph.enums()}",
+        "tilemu_graph_macros.h": f"#ifndef TILEMU_GRAPH_ENUMS\n{graph.macros()}\n#endif",
         "tilemu_enums.h": structs.enum_declarations(),
         "tilemu_structs.h": "\n".join(structs.struct_declaration(name) for name in STRUCTS if name not in TILINGS),
         "tilemu_tilings.h": "\n".join(map(structs.struct_declaration, TILINGS)),
         "tilemu_calls.h": "\n".join(["namespace AscendC {", *calls, "}"]),
         "tilemu_math_sizes.h": "\n".join(math),
     }
-    files |= {alias: f"#include <{ours}>" for ours, aliases in _ALIASES.items() for alias in aliases.split()}
-    return {name: f"#pragma once\n#pragma GCC system_header\n{text}\n" for name, text in files.items()}
+    return files | {alias: f"#include <{ours}>" for ours, aliases in _ALIASES.items() for alias in aliases.split()}
 
 
 def overloads(function: Function) -> Iterator[str]:

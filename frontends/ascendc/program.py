@@ -40,7 +40,9 @@ def load(
     if not isinstance(defines, Mapping | None):
         raise TypeError(f"defines must be a dict such as {{'DTYPE_X': 'half'}}, not {defines!r}")
     folders = include if isinstance(include, Sequence) and not isinstance(include, str) else [include]
-    return Program(Sources.of(files, defines or {}, folders), auto_sync)
+    program = Program(Sources.of(files, defines or {}, folders), auto_sync)
+    program._kernels  # noqa: B018  # compile now, and not at the first launch
+    return program
 
 
 class Program:
@@ -50,13 +52,19 @@ class Program:
         self._sources, self._auto_sync = sources, auto_sync
         self._preprocessed: dict[tuple[int, int], Preprocessed] = {}  # by what the headers know of a chip
         self._builds: dict[tuple[int, int, str], Build] = {}
-        self._kernels = {kernel.name: kernel for kernel in self._build(current_settings().chip, "").kernels}
 
-    def _build(self, chip: Chip, instance: str) -> Build:
-        target = chip.arch, chip.ub_bytes
-        if target not in self._preprocessed:
+    @functools.cached_property
+    def _kernels(self) -> dict[str, Declaration]:
+        return {kernel.name: kernel for kernel in self.built(current_settings().chip, "").kernels}
+
+    def preprocessed(self, chip: Chip) -> Preprocessed:
+        if (target := (chip.arch, chip.ub_bytes)) not in self._preprocessed:
             self._preprocessed[target] = preprocess(self._sources, chip)
-        source.quote_from(self._preprocessed[target].lines)
+        return self._preprocessed[target]
+
+    def built(self, chip: Chip, instance: str) -> Build:
+        target = chip.arch, chip.ub_bytes
+        source.quote_from(self.preprocessed(chip).lines)
         found = self._builds.get((*target, instance))
         if not (found and found.program.exists()):  # the cache may have dropped it
             found = self._builds[*target, instance] = build(self._preprocessed[target], [instance] * bool(instance))
@@ -80,7 +88,7 @@ class Program:
             raise ValueError(f"write an instance as {bare}<float, 2>, not {name}")
         instance = f"{kernel.name}<{arguments}" if bracket else ""
         if instance:
-            self._build(current_settings().chip, instance)
+            self.built(current_settings().chip, instance)
         return Kernel(self, kernel, instance)
 
     def __getattr__(self, name: str) -> "Kernel":
@@ -128,7 +136,7 @@ class Kernel:
         return functools.partial(self._launch, operator.index(cores))
 
     def _launch(self, blocks: int, /, *args: Any, **kwargs: Any) -> Run:
-        built = self._program._build(current_settings().chip, self._instance)
+        built = self._program.built(current_settings().chip, self._instance)
         if self.__name__ not in built.entries:
             raise TypeError(f"{self.__name__} is overloaded, or not defined for this chip, so Python cannot launch it")
         entry, session = built.entries.index(self.__name__), _session(built)

@@ -8,24 +8,7 @@ using float32_t = float;
 
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
-// Macros, because kernels compare them in #if.
-#ifndef DT_FLOAT
-#define DT_FLOAT 0
-#define DT_FLOAT16 1
-#define DT_INT8 2
-#define DT_INT32 3
-#define DT_UINT8 4
-#define DT_INT16 6
-#define DT_UINT16 7
-#define DT_UINT32 8
-#define DT_INT64 9
-#define DT_UINT64 10
-#define DT_DOUBLE 11
-#define DT_BOOL 12
-#define DT_COMPLEX64 16
-#define DT_BF16 27
-#define DT_INT4 29
-#endif
+#include "tilemu_graph_macros.h"
 
 #ifndef likely
 #define likely(condition) (!!(condition))

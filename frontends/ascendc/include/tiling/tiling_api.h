@@ -1,36 +1,10 @@
 // The host's tiling library. The rules are in tilemu.tiling.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "securec.h"
-#include "tilemu/bridge.h"
+#include "tilemu/graph.h"
+#include "tilemu/platform.h"
 #include "tilemu_tilings.h"
-
-namespace ge {
-
-class Shape {
-public:
-    Shape() = default;
-    explicit Shape(const std::vector<int64_t>& dims) : dims_(dims) {}
-    size_t GetDimNum() const { return dims_.size(); }
-    int64_t GetDim(size_t axis) const { return axis < dims_.size() ? dims_[axis] : 0; }
-    std::vector<int64_t> GetDims() const { return dims_; }
-
-    int64_t GetShapeSize() const {
-        int64_t size = !dims_.empty();
-        for (const int64_t dim : dims_) {
-            size *= dim;
-        }
-        return size;
-    }
-
-private:
-    std::vector<int64_t> dims_;
-};
-
-}  // namespace ge
 
 namespace tilemu {
 
@@ -152,31 +126,9 @@ inline void GetPowerMaxMinTmpSize(const TensorShape& base, const TensorShape& ex
 
 }  // namespace AscendC
 
-namespace platform_ascendc {
-
-enum class CoreMemType { UB = 5 };
-
-class PlatformAscendC {
-public:
-    uint32_t GetCoreNumAiv() const { return tilemu::Ask("chip('cores')"); }
-    uint32_t GetCoreNumAic() const { return GetCoreNumAiv() / 2; }
-    uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
-    void GetCoreMemSize(CoreMemType, uint64_t& size) const { size = TILEMU_UB_BYTES; }
-    uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
-};
-
-struct PlatformAscendCManager {
-    static PlatformAscendC* GetInstance(const char* = nullptr) {
-        static PlatformAscendC platform;
-        return &platform;
-    }
-};
-
-}  // namespace platform_ascendc
-
 // Tiling data that a host declares field by field. It has the layout of the plain struct that a kernel reads.
 #define BEGIN_TILING_DATA_DEF(Name)                         \
-    struct Name {                                           \
+    struct alignas(8) Name {                                \
         size_t GetDataSize() const { return sizeof *this; } \
         TILEMU_SAVE_TO_BUFFER
 #define TILING_DATA_FIELD_DEF(Type, name)         \
