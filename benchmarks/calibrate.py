@@ -2,12 +2,13 @@
 
     python benchmarks/calibrate.py
 
-The timings are read from data/device_timings.csv.
+The timings are read from data/device_timings.csv and data/program_timings.csv.
 """
 
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -15,18 +16,21 @@ from typing import NamedTuple
 import numpy as np
 from device_kernels import BUILDERS, Row
 from measure import print_table
+from program_kernels import PROGRAMS, Loop
 
 from tilemu.emulator.chips import find_chip
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.settings import Settings, using
 from tilemu.emulator.timing import Constants, Estimate
 
-TIMINGS = Path(__file__).parents[1] / "data" / "device_timings.csv"
+DATA = Path(__file__).parents[1] / "data"
 
 # Where each fitted constant starts, and what it falls back to when its rows are held out.
 PRIORS = {
     # Published figures, or the middle of two.
     "copy_gap": 27,
+    "hit_ns": 107,
+    "hit_bytes": 126,
     "miss_ns": 131,
     "miss_gbps": 84,
     "store_ns": 84,
@@ -37,19 +41,26 @@ PRIORS = {
     "launch_floor_ns": 1000,
     "launch_ns": 1000,
     "launch_per_core_ns": 25,
-    "setup": 2000,
+    "setup": 500,
+    "setup_per_buffer": 50,
+    "cold_setup_ns": 1000,
     "scalar_float": 4,
-    "scalar_ub": 8,
+    "scalar_load": 12,
+    "scalar_store": 6,
+    "flag_issue": 2,
+    "scalar_wait": 20,
     "read_write_conflict": 1,
     "vector_barrier": 20,
     "write_back": 1,
     "write_back_from": 1,
     "gm_waste": 0.25,
-    "crowding": 1 / 48,
+    "load_turn_ns": 40,
+    "store_turn_ns": 40,
     "saturation": 2,
 }
 # How far the logarithm of each kind of figure is expected to be off.
 PRIOR_SPREAD, TIME_SPREAD, STORE_SPREAD, GAP_SPREAD = 0.5, 0.02, 0.1, 0.005
+UNSURE, UNSURE_SPREAD = ("div", "short_kernel"), 0.1  # their inferred rows leave the kernel or the chip in doubt
 GAP_FAMILIES, SMALLEST_GAP = ("add_stream", "gm_read", "bank"), 0.05
 MOST_RECORDS = 20_000  # a longer kernel is run with fewer turns
 
@@ -57,28 +68,29 @@ MOST_RECORDS = 20_000  # a longer kernel is run with fewer turns
 class Case:
     """A row and its kernel. A long loop is run at two short lengths, and the line through them is extended."""
 
-    def __init__(self, row: Row) -> None:
-        self.row, self.name, self.family = row, row["id"], row["family"]
+    def __init__(self, row: Row, name: str, family: str, loop: Loop, l2: str = "warm", metric: str = "task") -> None:
+        self.name, self.family, self.l2, self.metric = name, family, l2, metric
         self.measured = float(row["measured_us"])
+        self.spread = UNSURE_SPREAD if family in UNSURE and row["quality"] != "full" else TIME_SPREAD
         # Store time tells of one core's store path only where no other core is in the way.
         self.store_us = float(row["mte3_us"] or 0) if row["cores"] == "1" else 0
         chip = find_chip(row["soc"].split()[0] if row["soc"].startswith("910") else "910B2")
-        assert chip.clock_mhz == int(row["clock_mhz"]), self.name
-        turns, build = int(row["loops"]), BUILDERS[self.family]
+        turns, launch = loop
         # Several of the kernels race on purpose.
         with using(Settings(soc=chip, compute=False, collect=True, quiet=True)):
-            short = max(1, min(128, MOST_RECORDS // max(1, build(row, 1).steps)))
-            if turns <= 512:
-                self.runs = [(1.0, build(row, turns))]
+            steps = max(1, launch(1).steps)
+            short = max(1, min(128, MOST_RECORDS // steps))
+            if turns <= 3 * short or (turns <= 512 and family not in PROGRAMS):
+                self.runs = [(1.0, launch(turns))]
             else:
-                self.runs = [(2 - turns / short, build(row, short)), (turns / short - 1, build(row, 2 * short))]
+                self.runs = [(2 - turns / short, launch(short)), (turns / short - 1, launch(2 * short))]
 
     def predict(self, constants: Constants) -> tuple[float, float]:
         """The row's own metric, and the time of the store pipe."""
         time = stores = 0.0
         for weight, run in self.runs:
-            estimate = Estimate(run, "warm" if self.row["l2"] == "warm" else "cold", constants)
-            time += weight * (estimate.task_us if self.row["metric"] == "task" else estimate.core_us)
+            estimate = Estimate(run, self.l2, constants)
+            time += weight * (estimate.task_us if self.metric == "task" else estimate.core_us)
             stores += weight * estimate.pipe_us["MTE3"]
         return time, stores
 
@@ -96,8 +108,21 @@ class Gap(NamedTuple):
 
 
 def load_cases() -> list[Case]:
-    with TIMINGS.open(encoding="utf-8") as file:
-        return [Case(row) for row in csv.DictReader(file) if row["quality"] != "partial"]
+    cases = []
+    for row in read("device_timings.csv"):
+        if row["quality"] != "partial":
+            loop = Loop(int(row["loops"]), partial(BUILDERS[row["family"]], row))
+            l2 = "warm" if row["l2"] == "warm" else "cold"
+            cases.append(Case(row, row["id"], row["family"], loop, l2, row["metric"]))
+    for row in read("program_timings.csv"):
+        program = row["operator"]
+        cases.append(Case(row, f"{program} {row['shapes'].split(';')[0]}", program, PROGRAMS[program](row)))
+    return cases
+
+
+def read(name: str) -> list[Row]:
+    with (DATA / name).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
 def gaps(cases: Sequence[Case], constants: Constants) -> Iterator[Gap]:
@@ -114,36 +139,50 @@ def constants_at(point: Array) -> Constants:
     return replace(Constants(), **dict(zip(PRIORS, values.tolist(), strict=True)))
 
 
-def misfits(cases: Sequence[Case], point: Array) -> Array:
-    """What least squares makes small, in units of each figure's spread."""
+def misfits(cases: Sequence[Case], point: Array) -> tuple[list[str], Array]:
+    """What least squares makes small, in units of each figure's spread, and the family that each comes from."""
     constants = constants_at(point)
-    predicted, stores = np.array([case.predict(constants) for case in cases]).T
-    errors = np.log(predicted / [case.measured for case in cases])
-    store_errors = [np.log(us / case.store_us) for case, us in zip(cases, stores, strict=True) if case.store_us]
+    found = [("prior", value / PRIOR_SPREAD) for value in point]
+    errors = {}
+    for case in cases:
+        time, stores = case.predict(constants)
+        errors[case] = np.log(time / case.measured)
+        found.append((case.family, errors[case] / case.spread))
+        if case.store_us:
+            found.append((case.family, np.log(stores / case.store_us) / STORE_SPREAD))
     # Tilings of one kernel are timed alike, so the gaps between them are known better than the times.
-    gap_errors = [
-        errors[i] - errors[j]
-        for (i, one), (j, other) in combinations(enumerate(cases), 2)
-        if one.family == other.family in GAP_FAMILIES and abs(one.measured / other.measured - 1) < SMALLEST_GAP
-    ]
-    parts = (errors, TIME_SPREAD), (store_errors, STORE_SPREAD), (gap_errors, GAP_SPREAD), (point, PRIOR_SPREAD)
-    return np.concatenate([np.divide(values, spread) for values, spread in parts])
+    for one, other in combinations(cases, 2):
+        if one.family == other.family in GAP_FAMILIES and abs(one.measured / other.measured - 1) < SMALLEST_GAP:
+            found.append((one.family, (errors[one] - errors[other]) / GAP_SPREAD))
+    return [family for family, _ in found], np.array([value for _, value in found])
 
 
-def fit(cases: Sequence[Case], start: Array, rounds: int, step: float = 0.01) -> Array:
-    """Gauss-Newton."""
-    point = start
-    for _ in range(rounds):
-        here = misfits(cases, point)
-        slopes = [(misfits(cases, point + step * axis) - here) / step for axis in np.eye(len(point))]
-        point = point - np.linalg.lstsq(np.transpose(slopes), here)[0]
+def slopes_at(cases: Sequence[Case], point: Array, step: float = 0.01) -> Array:
+    here = misfits(cases, point)[1]
+    return np.transpose([(misfits(cases, point + step * axis)[1] - here) / step for axis in np.eye(len(point))])
+
+
+def improve(cases: Sequence[Case], point: Array, slopes: Array, held: str | None = None) -> Array:
+    """A step of Gauss-Newton, without the family `held`."""
+    families, here = misfits(cases, point)
+    kept = np.array(families) != held
+    step = np.linalg.lstsq(slopes[kept], here[kept])[0]
+    for _ in range(4):  # the model has kinks, so a whole step can overshoot
+        if np.linalg.norm(misfits(cases, point - step)[1][kept]) < np.linalg.norm(here[kept]):
+            return np.asarray(point - step)
+        step /= 2
     return point
 
 
-def held_out_errors(cases: Sequence[Case], point: Array, held: Sequence[Case]) -> list[float]:
-    """Fit again without `held`, starting from the full fit."""
-    constants = constants_at(fit([case for case in cases if case not in held], point, rounds=3))
-    return [case.error(constants) for case in held]
+def held_out_errors(cases: Sequence[Case], point: Array, slopes: Array, family: str) -> dict[Case, float]:
+    """Fit again without a family, starting from the full fit and keeping its slopes."""
+    for _ in range(3):
+        point = improve(cases, point, slopes, family)
+    return {case: case.error(constants_at(point)) for case in cases if case.family == family}
+
+
+def shipped_point() -> Array:
+    return np.log([getattr(Constants(), name) / prior for name, prior in PRIORS.items()])
 
 
 def summary(errors: Sequence[float]) -> list[str]:
@@ -152,7 +191,10 @@ def summary(errors: Sequence[float]) -> list[str]:
 
 def main() -> None:
     cases, shipped = load_cases(), Constants()
-    point = fit(cases, np.zeros(len(PRIORS)), rounds=8)
+    point = shipped_point()
+    for _ in range(3):
+        slopes = slopes_at(cases, point)
+        point = improve(cases, point, slopes)
     fitted = constants_at(point)
     print_table(
         "Constants",
@@ -163,14 +205,12 @@ def main() -> None:
         ),
     )
 
-    families = {family: [case for case in cases if case.family == family] for family in BUILDERS}
+    families = {family: [case for case in cases if case.family == family] for family in (*BUILDERS, *PROGRAMS)}
+    groups = {"All programs": [case for case in cases if case.family in PROGRAMS], "All": cases}
     errors = {
         "In sample": {case: case.error(shipped) for case in cases},
-        "Row left out": {case: held_out_errors(cases, point, [case])[0] for case in cases},
         "Family left out": {
-            case: error
-            for held in families.values()
-            for case, error in zip(held, held_out_errors(cases, point, held), strict=True)
+            case: error for held in families for case, error in held_out_errors(cases, point, slopes, held).items()
         },
     }
     print_table(
@@ -183,7 +223,7 @@ def main() -> None:
         ["Family", "Rows", *errors],
         (
             [family, len(rows), *(" / ".join(summary([of[case] for case in rows])) for of in errors.values())]
-            for family, rows in (families | {"All": cases}).items()
+            for family, rows in (families | groups).items()
         ),
     )
     kept = [gap.predicted / gap.measured for gap in gaps(cases, shipped)]

@@ -136,7 +136,6 @@ class Flag:
     source: int
     target: int
     id: int
-    by_queue: bool = False
 
 
 class Barrier(NamedTuple):
@@ -157,6 +156,7 @@ class ScalarOp(IntEnum):
     UB_STORE = auto()
     GM_LOAD = auto()
     GM_STORE = auto()
+    GM_MISS = auto()  # comes before an access whose line is not in the scalar unit's cache
 
 
 Control = Flag | Barrier | Signal | ScalarOp  # what the scalar unit does itself

@@ -51,9 +51,9 @@ class FaultLog:
             filename=site.line.filename,
             lineno=site.line.lineno,
             stack=site.callers,
-            summary=self.spelt(summary),
+            summary=spelt(summary, self.spell),
             source=site.line.source,
-            cure=self.spelt(cure).strip(),
+            cure=spelt(cure, self.spell).strip(),
         )
         if not fatal and self.ignores(kind, site):
             self._ignored[key] = fault
@@ -69,8 +69,9 @@ class FaultLog:
         lines = (site.line, *site.callers)
         return kind in self.rules.ignore or any(kind in kinds_ignored_at(line) for line in lines)
 
-    def spelt(self, text: str) -> str:
-        return _API_PHRASE.sub(lambda phrase: self.spell(phrase[1]), text)
+
+def spelt(text: str, spell: Callable[[str], str]) -> str:
+    return _API_PHRASE.sub(lambda phrase: spell(phrase[1]), text)
 
 
 def _warn(fault: Fault) -> None:

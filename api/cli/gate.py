@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tilemu.cli.profile import Profile
 from tilemu.reports import report_path, write_report
 
 if TYPE_CHECKING:
+    from tilemu.emulator.run import Run
     from tilemu.summary import Summary
 
 OPTIONS: dict[str, dict[str, Any]] = {
@@ -30,12 +32,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def watching(args: argparse.Namespace, *, show: bool = True, **options: Any) -> Iterator[Summary]:
-    """Launch under these arguments and `capture`'s other options; then show the faults and write the reports."""
+    """Launch under these arguments and `capture`'s other options; then show the faults and write the reports.
+
+    A command that takes `--profile` also shows the time of each launch.
+    """
     from tilemu.emulator.faults import KernelWarning
     from tilemu.summary import Summary, observed
 
     summary, reports, root = Summary(), list(map(report_path, args.report or ())), Path.cwd()
-    with observed(summary.add_run, soc=args.soc, ignore=args.ignore, strict=args.strict, **options):
+    profile = Profile(args.profile, args.l2) if "profile" in args else None
+
+    def observe(run: Run) -> None:
+        summary.add_run(run)
+        if profile:
+            profile.add(run)
+
+    with observed(observe, soc=args.soc, ignore=args.ignore, strict=args.strict, **options):
         warnings.simplefilter("ignore", KernelWarning)  # the summary has them
         try:
             yield summary
@@ -47,4 +59,4 @@ def watching(args: argparse.Namespace, *, show: bool = True, **options: Any) -> 
                 write_report(summary, path, root)
             if show:
                 sys.stdout.flush()
-                print(summary, file=sys.stderr)
+                print(*filter(None, [profile and str(profile), summary]), sep="\n\n", file=sys.stderr)

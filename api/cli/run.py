@@ -5,7 +5,7 @@ import os
 import runpy
 import sys
 
-from tilemu.cli import gate
+from tilemu.cli import gate, profile
 from tilemu.frontends.ascendc.options import add_build_options
 
 _CPP_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx", ".c++", ".cce", ".c")
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
     gate.add_arguments(parser)
+    profile.add_arguments(parser)
     parser.add_argument("--collect", action="store_true", help="run on after an error, and list them all")
     parser.add_argument("--budget", type=int, metavar="STEPS", help="stop a launch after this many steps")
     add_build_options(parser.add_argument_group("for Ascend C"))

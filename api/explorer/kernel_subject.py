@@ -47,7 +47,7 @@ class KernelSubject(Subject):
             outcome,
             task_us=sum(estimate.task_us for estimate in estimates),
             padding_waste=_padding_waste(runs),
-            bottleneck=max(estimates, key=lambda estimate: estimate.task_us).bottleneck.name,
+            bottleneck=max(estimates, key=lambda estimate: estimate.task_us).bottleneck_name,
         )
 
     def runs(self, outcome: Outcome) -> list[Run]:

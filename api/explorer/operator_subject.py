@@ -93,7 +93,7 @@ class OperatorSubject(Subject):
         except REFUSALS as error:
             return replace(outcome, fault=fault_of(error))
         warnings = library_warnings(found)
-        return replace(outcome, task_us=estimate.task_us, bottleneck=estimate.bottleneck.name, warnings=warnings)
+        return replace(outcome, task_us=estimate.task_us, bottleneck=estimate.bottleneck_name, warnings=warnings)
 
     def runs(self, outcome: Outcome) -> list[Run]:
         with using(replace(self.settings, collect=True)):

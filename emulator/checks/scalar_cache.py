@@ -42,6 +42,9 @@ class ScalarCaches:
         self._stored: dict[int, dict[int, _Copy]] = {}  # those of them that hold stores
         self._cached: dict[int, set[int]] = defaultdict(set)  # the lines of each core
 
+    def holds(self, core: Accessor, offset: int) -> bool:
+        return offset // LINE in self._cached[core.index]
+
     def load(self, core: Accessor, site: Site, offset: int, size: int) -> None:
         line, touched = offset // LINE, (1 << size) - 1 << offset % LINE
         own = self._fetch(core, line)

@@ -100,8 +100,8 @@ class Core(Reporter):
 
     # Order between its pipes
 
-    def set_flag(self, flag: int, by_queue: bool = False) -> None:
-        record = SETS[by_queue][flag]
+    def set_flag(self, flag: int) -> None:
+        record = SETS[flag]
         if flag in self._set_flags:
             self.report(
                 "sync",
@@ -115,8 +115,8 @@ class Core(Reporter):
         if self.deferred and flag in self.deferred:
             self._end_early_wait(flag)
 
-    def wait_flag(self, flag: int, by_queue: bool = False) -> None:
-        record = WAITS[by_queue][flag]
+    def wait_flag(self, flag: int) -> None:
+        record = WAITS[flag]
         if posted := self._set_flags.pop(flag, None):
             self.clocks.wait(record.target, posted[0], self.time)
             self.records.append(self.site.placed.get(record) or place(record, self.site))
@@ -142,7 +142,7 @@ class Core(Reporter):
     def _end_early_wait(self, flag: int) -> None:
         """A set has come after its wait. That works, unless the set in turn waits for the pipe that is held."""
         site, time = self._early_waits.pop(flag)
-        if self._set_flags[flag][0][SETS[False][flag].target] >= time:
+        if self._set_flags[flag][0][SETS[flag].target] >= time:
             self.report_deferred()
             return
         del self.deferred[flag]
@@ -194,8 +194,8 @@ class Core(Reporter):
         if policy.inserts_flag(hazard):
             self.clocks.order_after(hazard.pipe, hazard.earlier_pipe, hazard.earlier_time)
             flag = first_flag(hazard.earlier_pipe, hazard.pipe) + INSERTED_ID
-            self.trace(SETS[False][flag])
-            self.trace(WAITS[False][flag])
+            self.trace(SETS[flag])
+            self.trace(WAITS[flag])
         else:
             self.report("race", hazard.describe(), policy.cure(hazard), about=hazard.earlier_site.line)
 
@@ -239,7 +239,7 @@ class Core(Reporter):
     def check_exit(self) -> None:
         self.report_deferred()
         for flag, (_, site) in self._set_flags.items():
-            number = SETS[False][flag].id
+            number = SETS[flag].id
             summary = f"ends with {event_name(flag)} id {number} still set, which disturbs the next kernel"
             self.report("sync", summary, "Wait for every flag that is set.", site=site, severity="warning")
         if since := self.modes.counter:

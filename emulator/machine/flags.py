@@ -9,9 +9,9 @@ INSERTED_ID = EVENT_IDS  # a compiler's own flags take none of the user's ids
 _IDS = EVENT_IDS + 1
 _FLAGS = list(product(range(4), range(4), range(_IDS)))
 
-# The records, by whether a queue uses the flag and then by its number.
-SETS = [[Flag(False, *flag, by_queue) for flag in _FLAGS] for by_queue in (False, True)]
-WAITS = [[Flag(True, *flag, by_queue) for flag in _FLAGS] for by_queue in (False, True)]
+# The records, by the number of the flag.
+SETS = [Flag(False, *flag) for flag in _FLAGS]
+WAITS = [Flag(True, *flag) for flag in _FLAGS]
 
 
 def first_flag(source: int, target: int) -> int:

@@ -39,7 +39,9 @@ class Launch:
         self.policy = policy or SyncPolicy()
         self.settings = current_settings()
         self.chip = self.settings.chip
-        self.run = Run(kernel=name, chip=self.chip, cores=blocks * per_block, spell=spell)
+        self.run = Run(
+            kernel=name, chip=self.chip, cores=blocks * per_block, auto_sync=self.policy.auto_sync, spell=spell
+        )
         self.log = FaultLog(self.settings, spell)
         self.arguments: dict[Argument, GmRaces] = {}
         self.scalar_caches: dict[Argument, ScalarCaches] = {}

@@ -38,6 +38,8 @@ class RelayedStep(ClobberingStep):
         if not self.leads:
             Step.issue(self, core, offset)
             core.flag_pair(_V_S)
+            if not isinstance(self, AccumulatingStep):  # whose result is in a register
+                core.trace(ScalarOp.UB_LOAD)
         core.races.check(self.stores, S, core.step())
         core.trace(ScalarOp.UB_STORE)
         for event in self.releases:

@@ -61,6 +61,8 @@ def _touch_gm(core: Core, argument: Argument, offset: int, access: GmAccess, val
         report_gm_bounds(argument, offset, offset + size, "writes" if access.kind else "reads")
         return False
     caches = core.launch.scalar_caches[argument]
+    if not caches.holds(core, offset):
+        core.trace(ScalarOp.GM_MISS)
     (caches.store if access.kind else caches.load)(core, access.site, offset, size)
     core.launch.arguments[argument].check(core, access, offset, values)
     core.trace(_GM_OPS[access.kind])

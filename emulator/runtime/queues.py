@@ -176,12 +176,12 @@ class Queue:
         if flag in core.taken_flags:
             flag = core.free_flag(flag)
         core.taken_flags.add(flag)
-        core.set_flag(flag, True)
+        core.set_flag(flag)
         slot.flag = flag
 
     def _wait(self, slot: _Slot) -> None:
         if slot.flag is not None:
-            self.core.wait_flag(slot.flag, True)
+            self.core.wait_flag(slot.flag)
             self.core.taken_flags.discard(slot.flag)
             slot.flag = None
 

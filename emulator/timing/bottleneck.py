@@ -1,22 +1,20 @@
-"""What limits a launch, and what to try."""
+"""What limits a launch."""
 
-from __future__ import annotations
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from tilemu.emulator.timing.estimate import Estimate
+from tilemu.emulator.chips import Chip
+from tilemu.emulator.records import MTE2, MTE3, S, V
+from tilemu.emulator.timing.banks import BankConflict
+from tilemu.emulator.timing.simulation import Simulation
 
 _SATURATED = 0.8  # of the memory system's time
 _BUSY = 0.7  # of a pipe's
 _CONFLICTED = 0.25  # of the vector pipe's time
-
-_PIPES = {
-    "V": ("vector", "use more cores, or fewer and longer instructions"),
-    "S": ("scalar", "replace scalar loops and short calls with long vector calls"),
-    "MTE2": ("MTE2", "use more cores, or longer loads that start on 512 bytes"),
-    "MTE3": ("MTE3", "use more cores, or longer stores that start on 512 bytes"),
-}
+PIPE_NAMES = {V: "vector", S: "scalar", MTE2: "MTE2", MTE3: "MTE3"}
 
 
 class Bottleneck(NamedTuple):
@@ -27,23 +25,45 @@ class Bottleneck(NamedTuple):
         return f"{self.name}: {self.reason}"
 
 
-def find_bottleneck(estimate: Estimate, busy_us: dict[str, float], span_us: float, in_gm: bool) -> Bottleneck:
-    """`busy_us` and `span_us` are those of the slowest core, without its set-up."""
-    waves = max(1, estimate.cores / estimate.chip.cores)
-    fixed = 1 - max(span_us, estimate.core_us * waves - estimate.setup_us) / estimate.task_us
-    if fixed > 0.5:
-        return Bottleneck("launch", f"Launch and set-up take {fixed:.0%} of the time; fewer cores start sooner.")
-    if estimate.memory_use > _SATURATED:
-        name, cure = ("GM", "move fewer bytes, or keep more in L2") if in_gm else ("L2", "keep more in the UB")
-        reason = f"The cores use {estimate.memory_use:.0%} of the bandwidth that they share; {cure}."
-        return Bottleneck(f"{name} bandwidth", reason)
-    pipe = max(busy_us, key=busy_us.__getitem__)
-    name, cure = _PIPES[pipe]
-    share = busy_us[pipe] / span_us
-    if share < _BUSY:
-        reason = f"The busiest pipe, {name}, works {share:.0%} of the time; use two buffers, or fewer waits."
-        return Bottleneck("synchronisation", reason)
-    if pipe == "V" and (lost := sum(c.us for c in estimate.bank_conflicts) / busy_us[pipe]) > _CONFLICTED:
-        reason = f"They take {lost:.0%} of the vector time, most at {estimate.bank_conflicts[0].line}; move an operand."
-        return Bottleneck("bank conflicts", reason)
-    return Bottleneck(name, f"The {name} pipe works {share:.0%} of the time after set-up; {cure}.")
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    """It takes only totals, so a sweep can ask for it cheaply."""
+
+    simulation: Simulation
+    task_us: float
+    find_conflicts: Callable[[], list[BankConflict]]
+
+    @property
+    def chip(self) -> Chip:
+        return self.simulation.chip
+
+    @cached_property
+    def span_us(self) -> float:
+        return self.simulation.turns[self.simulation.slowest_core].played.end / 1e3
+
+    @cached_property
+    def busy_us(self) -> list[float]:
+        return [ns / 1e3 for ns in self.simulation.turns[self.simulation.slowest_core].played.busy]
+
+    @property
+    def busiest(self) -> int:
+        return self.busy_us.index(max(self.busy_us))
+
+    @cached_property
+    def fixed_share(self) -> float:
+        turns = self.simulation.turns
+        working = sum(turn.played.end for turn in turns) / 1e3 / len(turns) * math.ceil(len(turns) / self.chip.cores)
+        return 1 - max(self.span_us, working) / self.task_us
+
+    @cached_property
+    def name(self) -> str:
+        traffic = self.simulation.traffic
+        if self.fixed_share > 0.5:
+            return "launch"
+        if self.simulation.memory_use() > _SATURATED:
+            return "GM bandwidth" if 2 * traffic.gm_ns > traffic.total_ns else "L2 bandwidth"
+        if self.busy_us[self.busiest] < _BUSY * self.span_us:
+            return "synchronisation"
+        if self.busiest == V and sum(each.us for each in self.find_conflicts()) > _CONFLICTED * self.busy_us[V]:
+            return "bank conflicts"
+        return PIPE_NAMES[self.busiest]

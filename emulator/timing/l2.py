@@ -11,7 +11,8 @@ from tilemu.emulator.timing.transfers import ARGUMENT_BITS, Transfers
 
 class Misses(NamedTuple):
     bytes: Array  # for each copy, what L2 does not have or must not keep
-    written_back: float
+    written_back: float = 0
+    reloaded: float = 0  # bytes that loads ask for again
 
 
 def find_misses(copies: Transfers, capacity: int, warm: bool, k: Constants) -> Misses:
@@ -23,7 +24,7 @@ def find_misses(copies: Transfers, capacity: int, warm: bool, k: Constants) -> M
     missing = copies.size + k.gm_waste * unused * bursts
     cached = np.flatnonzero(copies.cached)
     if not len(cached):
-        return Misses(missing, 0)
+        return Misses(missing)
     order = cached[np.argsort(copies.address[cached], kind="stable")]
     address, size, stores = copies.address[order], copies.size[order], copies.stores[order]
     again = np.append(False, (address[1:] == address[:-1]) & (size[1:] <= size[:-1]))
@@ -46,4 +47,5 @@ def find_misses(copies: Transfers, capacity: int, warm: bool, k: Constants) -> M
     missing[order] = allocated - first_touch * (min(1, capacity / footprint) if warm else 0)
     still_dirty = again & ~evicted & np.append(False, stores[:-1])
     dirty = size.sum(where=stores & ~still_dirty)
-    return Misses(missing, float(np.clip(allocated.sum() - k.write_back_from * capacity, 0, dirty)))
+    written_back = np.clip(allocated.sum() - k.write_back_from * capacity, 0, dirty)
+    return Misses(missing, float(written_back), float((size * (1 - first_touch / wanted)).sum(where=~stores)))

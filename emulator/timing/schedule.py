@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from tilemu.emulator.timing.costs import POST, Cost
-from tilemu.emulator.timing.pipes import Log, Played, Player, play
+from tilemu.emulator.timing.pipes import Listener, Played, Player, play
 from tilemu.emulator.timing.programs import Programs
 
 
@@ -28,9 +28,9 @@ class _Resident(NamedTuple):
 
 
 def schedule(
-    programs: Programs, costs: Sequence[Cost], places: int, dispatch_ns: float, logs: dict[int, Log]
+    programs: Programs, costs: Sequence[Cost], places: int, dispatch_ns: float, listeners: dict[int, Listener]
 ) -> list[Turn]:
-    """Cores beyond the chip's `places` take the first that is free. `logs` is filled for the cores that it names."""
+    """Cores beyond the chip's `places` take the first that is free. `listeners` are by core."""
     cores = len(programs.of_core)
     posts = {code for code, cost in enumerate(costs) if cost.action == POST}
     missing = Counter(
@@ -73,10 +73,10 @@ def schedule(
             start = heapq.heappop(vacant)
             if core >= places:
                 start = max(start, (core - places) * dispatch_ns) + dispatch_ns
-            if program in alike and core not in logs:
+            if program in alike and core not in listeners:
                 leave(core, Turn(start, alike[program]))
             else:
-                resume(_Resident(core, start, play(programs.codes[program], costs, logs.get(core))), None)
+                resume(_Resident(core, start, play(programs.codes[program], costs, listeners.get(core))), None)
             started += 1
         else:  # a faulty kernel posts more often than a wait needs
             meeting, residents = waiting.popitem()

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tilemu.emulator.records import PIPES, Flag, Instruction, Placed, Record, S
+from tilemu.emulator.records import PIPES, Instruction, S
 from tilemu.emulator.sites import Line
-from tilemu.emulator.timing.costs import DRAIN, DRAIN_ALL, MEET, SCALAR, WAIT, Cost
+from tilemu.emulator.timing.costs import READ, SCALAR, Cost
+from tilemu.emulator.timing.lines import stall_cause
+from tilemu.emulator.timing.programs import Programs
 
 _INSTANT_US = 1e-7  # below this, a difference is rounding
-_CAUSES = {WAIT: "flag", DRAIN: "barrier", DRAIN_ALL: "barrier", MEET: "waits for other cores"}
 
 
 class Span(NamedTuple):
@@ -79,9 +81,10 @@ class Timeline:
 
 
 class Painter:
-    """Fills a timeline from the log of `pipes.play`, whose times are in ns after the set-up."""
+    """Fills a timeline by listening to `pipes.play`, whose times are in ns after the set-up."""
 
-    def __init__(self, timeline: Timeline, setup_us: float) -> None:
+    def __init__(self, timeline: Timeline, setup_us: float, programs: Programs, costs: Sequence[Cost]) -> None:
+        self._records, self._costs = programs.records, costs
         self.timeline, self._setup_us = timeline, setup_us
         self._now = 0.0
         self._free = [0.0] * len(PIPES)
@@ -90,14 +93,13 @@ class Painter:
         self._last_scalar: int | None = None
         self._scalar("set-up", -setup_us * 1e3, 0)
 
-    def add(self, record: Record, cost: Cost, now: float, free: float, done: float) -> None:
-        record = record.control if isinstance(record, Placed) else record
+    def add(self, code: int, now: float, free: float, done: float, busy: float) -> None:
+        record, cost = self._records[code], self._costs[code]
         pipe, issued = cost.pipe, self._now + cost.issue
-        self._scalar("scalar" if cost.action == SCALAR else "issue", self._now, issued)
+        self._scalar("scalar" if cost.action in (SCALAR, READ) else "issue", self._now, issued)
         if isinstance(record, Instruction):
             self._run(record, free - cost.occupies, max(free, done))
-        elif cost.action in _CAUSES and (pipe == S or free > self._free[pipe]):
-            cause = f"waits for {PIPES[record.source]}" if isinstance(record, Flag) else _CAUSES[cost.action]
+        elif (cause := stall_cause(record, cost)) and (pipe == S or free > self._free[pipe]):
             self._stall(pipe, cause, issued, now if pipe == S else free)
         self._now, self._free[pipe] = now, free
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.memory.gm import MAX_ARGUMENT_BYTES, Argument
 from tilemu.emulator.records import MTE3, Instruction
@@ -28,15 +29,20 @@ class Transfers(NamedTuple):
     span: Array  # from the first byte to the last
     burst: Array  # bytes in each
     touched: Array  # the bytes of the units that a burst touches, on average
+    skewed: Array  # the share of its bursts that lie apart from each other and start off the 32-byte grid
     stores: Array
     cached: Array
     atomic: Array
 
-    def others_at_once(self) -> Array:
-        """For each copy, how many other cores start one in the same unit in the same turn."""
-        unit = self.address // UNIT
-        _, which, counts = np.unique(self.turn * (unit.max() + 1) + unit, return_inverse=True, return_counts=True)
-        return np.asarray(counts[which] - 1)
+    def cores_in_line(self) -> Array:
+        """For each copy, how many cores take turns at its first unit.
+
+        Cores that pass a unit once fall into step behind each other, and lose nothing more. So only returns count.
+        """
+        _, unit, visits = np.unique(self.address // UNIT, return_inverse=True, return_counts=True)
+        _, which, crowds = np.unique(self.turn * len(visits) + unit, return_inverse=True, return_counts=True)
+        crowd = crowds[which]
+        return np.asarray(np.where(crowd > 1, crowd * (1 - crowd / visits[unit]), 0))
 
 
 def list_transfers(traces: Sequence[Trace], programs: Programs, wave: int) -> Transfers | None:
@@ -62,7 +68,9 @@ def list_transfers(traces: Sequence[Trace], programs: Programs, wave: int) -> Tr
     base, size, span, burst, grid, stores, cached, atomic = columns
     # The bursts start on a grid that divides the unit, and take each place on it equally often.
     touched = round_up((offset & grid - 1) + burst, grid) + UNIT - grid
-    return Transfers(code, turn, base + offset, size, span, burst, touched, stores > 0, cached > 0, atomic > 0)
+    on_blocks = np.minimum(grid, BLOCK)
+    skewed = (span > size) * np.where(offset & on_blocks - 1, 1, 1 - on_blocks / BLOCK)
+    return Transfers(code, turn, base + offset, size, span, burst, touched, skewed, stores > 0, cached > 0, atomic > 0)
 
 
 def round_up(values: Array, power_of_two: Array | int) -> Array:

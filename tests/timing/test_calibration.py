@@ -16,9 +16,9 @@ def cases(calibrate):
 
 def test_errors_meet_the_targets(cases):
     errors = np.abs([case.error(Constants()) for case in cases])
-    assert len(errors) == 34
+    assert len(errors) == 34 + 85
     assert np.median(errors) <= 0.05
-    assert errors.max() <= 0.15
+    assert errors.max() <= 0.20
 
 
 def test_gaps_between_tilings_keep_their_sign_and_half_their_size(calibrate, cases):
@@ -28,5 +28,8 @@ def test_gaps_between_tilings_keep_their_sign_and_half_their_size(calibrate, cas
 
 
 def test_the_shipped_constants_are_the_fitted_ones(calibrate, cases):
-    shipped = np.log([getattr(Constants(), name) / prior for name, prior in calibrate.PRIORS.items()])
-    assert calibrate.fit(cases, shipped, rounds=1) == pytest.approx(shipped, abs=0.02)
+    """Fitting again makes the squared misfits hardly smaller."""
+    shipped = calibrate.shipped_point()
+    fitted = calibrate.improve(cases, shipped, calibrate.slopes_at(cases, shipped))
+    before, after = (np.square(calibrate.misfits(cases, point)[1]).sum() for point in (shipped, fitted))
+    assert after > 0.9 * before

@@ -103,8 +103,38 @@ def test_scalar_work_delays_what_is_issued_after_it():
         asc.abs(a, a, 64)
 
     estimate = run(body).estimate()
-    assert cycles(estimate.core_us) == pytest.approx(1000 * (2 * K.scalar_ub + K.scalar_float) + 13 + 25, abs=5)
+    assert cycles(estimate.core_us) == pytest.approx(1000 * (K.scalar_load + K.scalar_store) + 13 + 25, abs=5)
     assert estimate.bottleneck.name == "scalar"
+
+
+def test_only_a_long_run_of_scalar_arithmetic_costs_time_of_its_own():
+    def chain(steps):
+        def body(core, x, y):
+            value = local(0).get_value(0)
+            for _ in range(steps):
+                value = value * 2.0
+
+        return cycles(run(body).estimate().core_us)
+
+    assert chain(8) == chain(0)
+    assert chain(108) == pytest.approx(chain(0) + 100 * K.scalar_float)
+
+
+def test_under_auto_sync_a_scalar_read_waits_for_all_vector_work():
+    def body(core, x, y):
+        for row in range(100):
+            asc.muls(local(0), local(0), local(65536).get_value(row), 4096)
+
+    automatic, by_hand = (run(body, auto_sync=auto_sync).estimate() for auto_sync in (True, False))
+    assert by_hand.core_us == pytest.approx(by_hand.pipe_us["V"], rel=0.1)
+    assert automatic.core_us > 1.3 * by_hand.core_us
+
+
+def test_scalar_reads_of_gm_miss_once_in_a_line():
+    def reads(step):
+        return run(lambda core, x, y: [x.get_value(step * i) for i in range(16)]).estimate().core_us
+
+    assert reads(16) - reads(1) == pytest.approx(15 * K.miss_ns / 1e3)
 
 
 def test_a_library_call_costs_its_sequence():
