@@ -76,7 +76,7 @@ def _write_back_to(entire_type: CacheLine, dcci_dst: DcciDst, dst: GlobalTensor)
 
 def _write_back(entire_type: CacheLine, dst: GlobalTensor) -> None:
     core = current_core()
-    core.step()
+    core.results["flushed_at"] = core.step()
     if entire_type == CacheLine.ENTIRE_DATA_CACHE:
         for caches in core.launch.scalar_caches.values():
             caches.write_back(core, None)

@@ -11,7 +11,7 @@ from tilemu.emulator.machine.call_cache import current_calls
 from tilemu.emulator.machine.core import Core
 from tilemu.emulator.memory.footprints import UNSIGNED
 from tilemu.emulator.reporting import needs_data
-from tilemu.emulator.runtime import events, uncached
+from tilemu.emulator.runtime import events, signalling
 from tilemu.emulator.runtime.allocators import Pipe, Pool, stack_view, view_by_address
 from tilemu.emulator.runtime.enums import HardEvent, PipeID, RoundMode, TPosition
 from tilemu.emulator.runtime.params import ShapeInfo
@@ -22,6 +22,7 @@ from tilemu.emulator.table import CALLS
 from tilemu.frontends.ascendc import crashes, wire
 from tilemu.frontends.ascendc.host_tiling import TilingCalls
 from tilemu.frontends.ascendc.launch_memory import LaunchMemory
+from tilemu.frontends.ascendc.sites import is_in_open_loop
 
 LINE = 4096  # kLine in runtime/state.h
 _of, _whole = LocalTensor.of, LocalTensor.whole
@@ -189,17 +190,20 @@ class CoreCalls(TilingCalls):
 
     def load_gm(self, site: Site, base: int, offset: int, dtype: DType) -> None:
         view, start = self._memory.views[base, dtype]
-        scalar_pipe.load_gm(self.core, view.argument, start + offset, dtype)
+        if signalling.has_just_flushed(self.core) and is_in_open_loop(site):
+            signalling.poll(GlobalTensor(view, start + offset))
+        else:
+            scalar_pipe.load_gm(self.core, view.argument, start + offset, dtype)
 
     def store_gm(self, site: Site, base: int, offset: int, dtype: DType, value: Any) -> None:
         view, start = self._memory.views[base, dtype]
         scalar_pipe.store_gm(self.core, view.argument, start + offset, dtype, value)
 
     def load_uncached(self, site: Site, address: int, dtype: DType) -> Any:
-        return uncached.load_uncached(self.global_tensor(site, address, 0, 0, 0, dtype))
+        return signalling.load_uncached(self.global_tensor(site, address, 0, 0, 0, dtype))
 
     def store_uncached(self, site: Site, address: int, dtype: DType, value: Any) -> None:
-        uncached.store_uncached(self.global_tensor(site, address, 0, 0, 0, dtype), value)
+        signalling.store_uncached(self.global_tensor(site, address, 0, 0, 0, dtype), value)
 
     def refer_to_ub(self, site: Site, handle: int, offset: int) -> None:
         self._referred.append(self._memory.device.start + self._objects[handle].use(site).address + offset)
@@ -208,7 +212,11 @@ class CoreCalls(TilingCalls):
         self._referred.append(address)
 
     def load_raw(self, site: Site, address: int, size: int) -> None:
-        self._raw(site, address, size).load(site, 0)
+        tensor = self._raw(site, address, size)
+        if isinstance(tensor, GlobalTensor) and signalling.has_just_flushed(self.core) and is_in_open_loop(site):
+            signalling.poll(tensor)
+        else:
+            tensor.load(site, 0)
 
     def store_raw(self, site: Site, address: int, size: int, bits: int) -> None:
         tensor = self._raw(site, address, size)

@@ -1,9 +1,11 @@
 """From the return addresses of a call to its site: the user's lines, and the name of what it declares."""
 
 import linecache
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from tilemu.emulator.sites import NOWHERE, Line, Site
@@ -21,6 +23,7 @@ _NAMES = {
     "tensor_by_address": _ASSIGNED,
     "malloc": r"&\s*\(?\s*(?P<name>[\w.]+)\s*\)*\s*,",
 }
+_OPEN_LOOP = re.compile(r"\bwhile\s*\(|\bdo\b|\bfor\s*\([^;]*;\s*;")
 
 
 class SiteTable:
@@ -53,3 +56,20 @@ def _name(call: str, line: Line, column: int) -> str | None:
     column -= linecache.getline(*line).find(line.source)
     match = next((match for match in reversed(matches) if match.start() < column), matches[0] if matches else None)
     return match and next(filter(None, match.groups()))
+
+
+@lru_cache(maxsize=1024)
+def is_in_open_loop(site: Site) -> bool:
+    """Whether the call or a caller stands in a loop that is not counted, going by the indents of the source.
+
+    A load that is such a loop's test looks like any other when its signal is already there.
+    """
+    for filename, lineno in (site.line, *site.callers):
+        indent = math.inf
+        for text in map(str.expandtabs, reversed(linecache.getlines(filename)[:lineno])):
+            code = text.partition("//")[0].strip()
+            if code not in ("", "{") and code[0] != "#" and text.find(code) < indent:
+                indent = text.find(code)
+                if _OPEN_LOOP.search(code):
+                    return True
+    return False
