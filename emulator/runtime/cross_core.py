@@ -162,8 +162,9 @@ def wait_pre_block(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> Non
 
 def _use_hardware_flag(core: Core, call: str, flag: int) -> None:
     if core.launch.vector_only:
-        summary = f"calls `{call}` in a kernel of type AIV_ONLY, for which the chip does not synchronise cores"
-        core.report("sync", summary, "Give the kernel the type MIX_AIV_1_0.", severity="warning", about="kernel type")
+        summary = f"calls `{call}` in a vector-only kernel (AIV_ONLY), where the manual says that it cannot work"
+        cure = "Give the kernel the type MIX_AIV_1_0, which Ascend C also writes as __mix__(0, 1)."
+        core.report("sync", summary, cure, severity="warning", about="kernel type")
     if flag in _SYNC_ALL_FLAGS and core.results.setdefault("user of flags 11 to 14", call) != call:
         summary = "uses both `sync_all` and cross-core flags from 11 to 14, which are those of `sync_all`"
         core.report("sync", summary, "Use other flag ids.", severity="warning", about="reserved")
