@@ -19,9 +19,10 @@ from tilemu.emulator.machine.launch import Launch
 from tilemu.emulator.machine.scheduler import execute
 from tilemu.emulator.run import Run
 from tilemu.emulator.runtime.allocators import Pipe
-from tilemu.emulator.runtime.enums import TPosition
+from tilemu.emulator.runtime.enums import HardEvent, TPosition
 from tilemu.emulator.runtime.params import DataCopyExtParams
 from tilemu.emulator.runtime.queues import PlainBuffer, Queue, route_of
+from tilemu.emulator.runtime.sync import set_flag, wait_flag
 from tilemu.emulator.runtime.tensors import GlobalTensor, GmView, LocalTensor
 from tilemu.emulator.settings import Settings, current_settings, using
 from tilemu.emulator.sites import Site
@@ -76,9 +77,9 @@ class Channel:
     """An array in GM, and the queue through which its tiles enter or leave the UB."""
 
     def __init__(self, site: Site, pipe: Pipe, plan: Plan, port: Port, gm: GmView, position: TPosition) -> None:
-        self.site, self.port, self.gm = site, port, gm
+        self.site, self.gm = site, gm
         self.queue = Queue(Site(site.line, name=f"{gm.argument.name}_queue"), route_of(position), 1)
-        pipe.init_queue(site, self.queue, 1 if port.shared else plan.buffers, plan.buffer_bytes(port))
+        pipe.init_queue(site, self.queue, plan.buffers, plan.buffer_bytes(port))
 
     def allocate(self) -> LocalTensor:
         return LocalTensor.whole(self.queue.alloc(self.site), self.gm.dtype)
@@ -91,9 +92,6 @@ class Channel:
         load_padded.issue(self.site, tile, self._at(start * copy.item_step + offset), copy.bursts)
         self.queue.enque(self.site, tile.lease)
         return LocalTensor.of(tile.view, self.queue.deque(self.site))
-
-    def load_all(self) -> LocalTensor:
-        return self.load(0, 0, Copy(0, DataCopyExtParams(1, self.port.width * self.gm.dtype.itemsize, 0, 0)))
 
     def store(self, start: int, offset: int, copy: Copy, tile: LocalTensor) -> None:
         self.queue.enque(self.site, tile.lease)
@@ -111,29 +109,38 @@ def operator(schedule: Schedule, x: list[GmView], y: list[GmView], core: Core) -
         summary = f"takes tiles of {plan.tile} elements, which are not whole {BLOCK}-byte blocks"
         core.report("misaligned", summary, f"Make tile a multiple of {plan.grid}.")
     pipe = Pipe(site)
-    sources = [Channel(site, pipe, plan, *pair, TPosition.VECIN) for pair in zip(plan.buffered, x, strict=True)]
-    targets = [Channel(site, pipe, plan, *pair, TPosition.VECOUT) for pair in zip(plan.outputs, y, strict=True)]
+    inputs = list(zip(plan.buffered, x, strict=True))
+    tiles = {at: _load_shared(site, pipe, plan, port, gm) for at, (port, gm) in enumerate(inputs) if port.shared}
+    channel = partial(Channel, site, pipe, plan)
+    sources = {at: channel(*pair, TPosition.VECIN) for at, pair in enumerate(inputs) if at not in tiles}
+    targets = [channel(*pair, TPosition.VECOUT) for pair in zip(plan.outputs, y, strict=True)]
     scratch, statistics = (PlainBuffer(Site(site.line, name=name)) for name in ("scratch", "statistics"))
     pipe.init_buffer(site, scratch, plan.scratch)
     pipe.init_buffer(site, statistics, plan.statistic_bytes)
     work, running = (LocalTensor.of(*buffer.get(site, BYTE)) for buffer in (scratch, statistics))
 
-    # A shared input is loaded once, and stays while the tiles of the others come and go.
-    tiles = {source: source.load_all() for source in sources if source.port.shared}
-    streams = [source for source in sources if not source.port.shared]
     for start, offset, (task, loads, stores) in schedule.trips(core.index):
-        for source, load in zip(streams, loads, strict=True):
-            tiles[source] = source.load(start, offset, load)
+        for (at, source), load in zip(sources.items(), loads, strict=True):
+            tiles[at] = source.load(start, offset, load)
         results = [target.allocate() for target in targets] if stores else []
-        first, *others = map(tiles.get, sources)
+        first, *others = map(tiles.get, range(len(inputs)))
         compute.issue(site, task, results[0] if stores else None, first, (*others, *results[1:]), running, work)
-        for source in streams:
-            source.free(tiles.pop(source))
+        for at, source in sources.items():
+            source.free(tiles[at])
         for target, store, result in zip(targets, stores, results, strict=False):
             target.store(start, offset, store, result)
-    for source, tile in tiles.items():
-        source.free(tile)
     pipe.destroy(site)
+
+
+def _load_shared(site: Site, pipe: Pipe, plan: Plan, port: Port, gm: GmView) -> LocalTensor:
+    """It is loaded once, and stays while the tiles of the other inputs come and go."""
+    buffer = PlainBuffer(Site(site.line, name=f"{gm.argument.name}_buffer"))
+    pipe.init_buffer(site, buffer, plan.buffer_bytes(port))
+    tensor = LocalTensor.of(*buffer.get(site, gm.dtype))
+    load_padded.issue(site, tensor, GlobalTensor(gm, 0), DataCopyExtParams(1, port.width * gm.dtype.itemsize, 0, 0))
+    set_flag.issue(site, HardEvent.MTE2_V)
+    wait_flag.issue(site, HardEvent.MTE2_V)
+    return tensor
 
 
 def launch(plan: Plan, *arrays: Any) -> Run:

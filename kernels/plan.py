@@ -211,7 +211,9 @@ def complete(
     cores = knob(f"cores on {blank.chip.name}", cores, blank.chip.cores)
     if cores is None:
         cores = min(blank.chip.cores, -(-math.prod(blank.shape) * blank.out_dtype.itemsize // _CORE_SHARE))
-    draft = replace(blank, cores=cores, buffers=buffers or 2, piece=blank.columns)
+    # Each buffer holds an event, and all queues of one direction share the same few.
+    queues = max(len(blank.outputs), len(blank.queued) - len(blank.outputs))
+    draft = replace(blank, cores=cores, buffers=buffers or (2 if 2 * queues <= MAX_BUFFERS else 1), piece=blank.columns)
     draft = replace(draft, cores=draft.split.cores)
     if draft.op.rows and not _fits(draft, scratch):
         if buffers is None and _fits(single := replace(draft, buffers=1), scratch):

@@ -37,16 +37,16 @@ class Equation:
         return str(self.primitive.name)
 
     def evaluate(self, operands: Sequence[Tile], length: int) -> list[Tile]:
+        parameters = {name: at_length(value, length) for name, value in self.parameters.items()}
         if function := PRIMITIVES.get(self.name):
-            results = function(*operands, **{**self.parameters, "shape": at_length(self.results[0].shape, length)})
+            results = function(*operands, **parameters | {"shape": at_length(self.results[0].shape, length)})
         else:
-            results = dispatched(self._by_jax, *operands, length=length)
+            results = dispatched(self._by_jax, *operands, **parameters)
         return [_cast(result, value) for result, value in zip(as_tuple(results), self.results, strict=True)]
 
-    def _by_jax(self, *operands: Tile, length: int) -> tuple[Tile, ...]:
+    def _by_jax(self, *operands: Tile, **parameters: Any) -> tuple[Tile, ...]:
         """A primitive that the table lacks, such as one that a newer JAX has brought."""
         forks.require_jax(self.name)
-        parameters = {name: at_length(value, length) for name, value in self.parameters.items()}
         with jax.ensure_compile_time_eval(), jax.enable_x64(self.x64):
             return tuple(map(np.asarray, jax.tree.leaves(self.primitive.bind(*operands, **parameters))))
 

@@ -170,3 +170,4 @@ PRIMITIVES: dict[str, Primitive] = {
     "iota": _iota,
     "gather": _gather,
 }
+LANE_BY_LANE = {*_ELEMENTWISE, *_SPECIAL, "convert_element_type", "div", "integer_pow", "select_n"}

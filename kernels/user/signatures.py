@@ -1,7 +1,8 @@
 """How the arguments of a user's function divide into those that go tile by tile and those that every tile shares."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -19,9 +20,22 @@ class ArrayType(NamedTuple):
     weak: bool = False
 
 
-def divide(name: str, types: Sequence[ArrayType], rows: bool) -> tuple[tuple[int, ...], tuple[Port, ...]]:
+def row_vectors(types: Sequence[ArrayType], rows: bool) -> Iterator[tuple[int, ...]]:
+    """Which arguments to take as one value for each row, the likeliest choice first.
+
+    Their shapes cannot always tell: beside a square matrix, a vector may run along its rows or its columns.
+    """
+    batch = max((given.shape for given in types), key=len)[:-1]
+    fitting = [index for index, given in enumerate(types) if rows and batch and given.shape == batch]
+    for count in range(len(fitting) + 1):
+        yield from combinations(fitting, count)
+
+
+def divide(
+    name: str, types: Sequence[ArrayType], rows: bool, per_row: tuple[int, ...]
+) -> tuple[tuple[int, ...], tuple[Port, ...]]:
     """The shape of the batch, and a port for each argument."""
-    arrays = [given.shape for given in types if given.shape]
+    arrays = [given.shape for index, given in enumerate(types) if given.shape and index not in per_row]
     listed = " and ".join(map(str, arrays))
     if not rows:
         batch = max(arrays, key=lambda shape: (math.prod(shape) != 1, len(shape)), default=())
@@ -43,7 +57,7 @@ def divide(name: str, types: Sequence[ArrayType], rows: bool) -> tuple[tuple[int
             return Port(dtype, shape[-1:])
         return Port(dtype, shape[-2:], True, weak and not shape)
 
-    return batch, tuple(port(*given) for given in types)
+    return batch, tuple(Port(given.dtype) if at in per_row else port(*given) for at, given in enumerate(types))
 
 
 def type_of(x: Any) -> ArrayType:

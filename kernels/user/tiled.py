@@ -16,7 +16,7 @@ from tilemu.kernels.host_arrays import as_input
 from tilemu.kernels.invocation import run
 from tilemu.kernels.jobs import Knob, Options
 from tilemu.kernels.problem import Problem
-from tilemu.kernels.user.signatures import ArrayType, divide, type_of
+from tilemu.kernels.user.signatures import ArrayType, divide, row_vectors, type_of
 from tilemu.kernels.user.surroundings import Watched
 from tilemu.kernels.user.tracing import ARRAY, Arguments, Traced, traced
 from tilemu.tiling.sizes import dimensions, layout_name
@@ -102,9 +102,15 @@ class Tiled:
     def _trace(self, places: Arguments, types: tuple[ArrayType, ...], x64: bool) -> tuple[Problem, Traced]:
         if not types:
             raise TypeError(f"{self.__name__} needs at least one array")
-        batch, ports = divide(self.__name__, types, self.rows)
-        function = traced(self.__name__, self._watched, places, ports, self.rows, x64)
-        return _problem(function, batch, types), function
+        refusals = []
+        for per_row in row_vectors(types, self.rows):
+            try:
+                batch, ports = divide(self.__name__, types, self.rows, per_row)
+                function = traced(self.__name__, self._watched, places, ports, self.rows, x64)
+                return _problem(function, batch, types), function
+            except (TypeError, ValueError) as error:
+                refusals.append(error)
+        raise refusals[0]
 
 
 @lru_cache(maxsize=256)

@@ -123,6 +123,20 @@ def test_fixed_arguments_and_named_results(engine):
 
 
 @both_engines
+@pytest.mark.parametrize("shape", [(7, 9), (9, 9), (2, 7, 9), (9, 9, 9)])
+def test_a_value_for_each_row_beside_one_for_each_column(shape, engine):
+    x, scale, gamma = sample(shape), sample(shape[:-1], seed=1), sample(9, seed=2)
+    y = tilemu.tiled(lambda x, scale, gamma: x * scale[:, None] + gamma, rows=True)(x, scale, gamma, engine=engine)
+    np.testing.assert_allclose(y, x * scale[..., None] + gamma, atol=1e-5)
+
+
+@both_engines
+def test_many_arguments_share_the_events_of_the_queues(engine):
+    y = tilemu.tiled(lambda *x: sum(x), rows=True)(*[X] * 8, *[GAMMA] * 9, engine=engine, tile=2, cores=1)
+    np.testing.assert_allclose(y, 8 * X + 9 * GAMMA, atol=1e-4)
+
+
+@both_engines
 @pytest.mark.parametrize("shape", [(50,), (1, 50), (0, 50)])
 def test_one_row_or_none(shape, engine):
     x = sample(shape)

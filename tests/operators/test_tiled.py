@@ -56,6 +56,7 @@ ROWS = {
     "pairs": lambda x: (x.reshape(-1, 25, 2) / x[:, ::2, None]).reshape(x.shape) + x[:, np.arange(50) * 7 % 50],
     "all": lambda x: x * (x >= -6).all(-1)[:, None] + lax.slice_in_dim(x, 2, 8, 2, axis=1).prod(-1)[:, None],
     "halves": lambda x: jnp.stack(jnp.split(x, 2, -1)[::-1], -1).reshape(x.shape),
+    "stack in front": lambda x: jnp.stack([x, -x, x[:, ::-1]]).max(0) + jnp.cumsum(x.T, 0).T,
     "unstack": lambda x: jnp.concatenate(jnp.unstack(x.reshape(-1, 5, 10).swapaxes(1, 2), axis=1), -1),
     "positions": lambda x: x * (x.argmax(-1) - x.argmin(-1))[:, None],
     "groups": lambda x: (x.reshape(-1, 10) / abs(x.reshape(-1, 10)).max(-1, keepdims=True)).reshape(x.shape),
@@ -149,6 +150,9 @@ def test_a_traced_closure():
         (lambda x: (x, x[:, None]), False),
         (lambda x: jnp.concatenate([x, x]).reshape(-1, 100), True),
         (lambda x: lax.cummax(x, 0), True),
+        (lambda x: (x > 0)[::-1], False),
+        (lambda x: jnp.stack([x, -x]).reshape(-1, 2).sum(-1), False),
+        (lambda x: jnp.stack([x, -x], -1).ravel()[: x.size], False),
         (lambda x: lax.pad(x, 0.0, [(1, -1, 0)]), False),
     ],
 )
