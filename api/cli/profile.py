@@ -33,12 +33,12 @@ class Profile:
     def add(self, run: Run) -> None:
         if not self._by_line and (run.errors or not run.chip.clock_mhz):
             return
+        estimate = None
         try:
             estimate = run.estimate(self._l2)
-        except ValueError as refusal:
-            estimate, heading = None, f"No predicted time: {refusal}"
-        else:
             heading = estimate.heading
+        except ValueError as refusal:
+            heading = f"No predicted time: {refusal}"
         with self._lock:
             self._counts[heading] += 1
             if heading not in self._found:

@@ -2,6 +2,7 @@
 
 from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.machine.core import current_core
+from tilemu.emulator.reporting import spelt
 from tilemu.emulator.runtime.calls import Int32, Int64, action
 
 _WORD = 2**64
@@ -69,7 +70,7 @@ def get_icache_preload_status() -> Int64:
 def trap() -> None:
     """Stop the launch with a RuntimeError."""
     core = current_core()
-    raise RuntimeError(core.log.spelt(f"{core.site}: core {core.index} called `trap()`"))
+    raise RuntimeError(spelt(f"{core.site}: core {core.index} called `trap()`", core.log.spell))
 
 
 def _bits(value: int, wanted: int = 1) -> int:

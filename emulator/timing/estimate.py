@@ -39,7 +39,9 @@ class TracedRun(Protocol):
     traces: list[Trace] | None
     buffers: list[Buffer]
     auto_sync: bool
-    spell: Callable[[str], str]
+
+    @property
+    def spell(self) -> Callable[[str], str]: ...
 
     @property
     def ub_bytes(self) -> int: ...
