@@ -35,7 +35,7 @@ class Launch:
         if not 1 <= blocks <= MAX_CORES:
             raise ValueError(f"a kernel runs on 1 to {MAX_CORES:,} cores, not {blocks:,}")
         self.site, self.blocks, self.per_block = site, blocks, per_block
-        self.vector_only = vector_only  # whether its kernel type is AIV_ONLY
+        self.vector_only = vector_only  # whether the author has declared its kernel type as AIV_ONLY
         self.policy = policy or SyncPolicy()
         self.settings = current_settings()
         self.chip = self.settings.chip

@@ -33,17 +33,17 @@ class RelayedStep(ClobberingStep):
         self.accesses = tuple([each for each in self.accesses if (each.address, each.footprint) not in stored])
 
     def issue(self, core: Core, offset: int) -> None:
-        if not core.has_pipe:
-            core.report_missing_pipe(self.record.op.name)
+        if not core.flags.has_pipe:
+            core.flags.report_missing_pipe(self.record.op.name)
         if not self.leads:
             Step.issue(self, core, offset)
-            core.flag_pair(_V_S)
+            core.flags.pair(_V_S)
             if not isinstance(self, AccumulatingStep):  # whose result is in a register
                 core.trace(ScalarOp.UB_LOAD)
         core.races.check(self.stores, S, core.step())
         core.trace(ScalarOp.UB_STORE)
         for event in self.releases:
-            core.flag_pair(event)
+            core.flags.pair(event)
         if self.leads:
             ClobberingStep.issue(self, core, offset)
 

@@ -108,8 +108,8 @@ class Pool(Region):
             summary = f"resets {self.name}, but since {self._reset_at} the real library no longer waits for its queues"
             core.report("vendor-defect", summary, "Call `free_all_event` on the pool's queues before each reset.")
         else:
-            core.taken_flags.update(flags)
-            core.lost_flags.update(dict.fromkeys(flags, site))
+            core.flags.taken.update(flags)
+            core.flags.lost.update(dict.fromkeys(flags, site))
         self.top, self._parts, self._buffer_count, self._reset_at = self.start, [], 0, site
 
     def _place(self, start: int, end: int) -> None:
@@ -150,7 +150,7 @@ class Pipe(Region):
     def __init__(self, site: Site) -> None:
         self._core = core_at(site)
         super().__init__("the UB", self._core.ub.size, MAX_BUFFERS)
-        self._core.has_pipe = True
+        self._core.flags.has_pipe = True
         reset_modes()
 
     def _grow(self, core: Core, parts: list[Buffer]) -> None:
@@ -159,8 +159,8 @@ class Pipe(Region):
 
     def reset(self, site: Site) -> None:
         super().reset(site)
-        self._core.taken_flags.clear()
-        self._core.lost_flags.clear()
+        self._core.flags.taken.clear()
+        self._core.flags.lost.clear()
         self._core.stack_start = 0
         reset_modes()
 

@@ -36,8 +36,8 @@ def _next(core: Core, what: str, *channel: Hashable) -> tuple[Any, ...]:
 def _use_workspaces(call: str, gm: GlobalTensor, gm_bytes: int, ub: LocalTensor, ub_bytes: int, kept: int = 0) -> None:
     """The library drains all pipes, and then reads counters into all but the last `kept` bytes of the UB workspace."""
     core, argument = current_core(), gm.view.argument
-    if not core.has_pipe:
-        core.report_missing_pipe(call)
+    if not core.flags.has_pipe:
+        core.flags.report_missing_pipe(call)
     if not 0 <= gm.offset <= argument.size - gm_bytes:
         report_gm_bounds(argument, gm.offset, gm.offset + gm_bytes, f"lets `{call}` use")
     scratch = Scratch(call, ub.use(core.site))

@@ -24,19 +24,19 @@ def event_flag(event: HardEvent) -> int:
 @action
 def fetch_event_id(event: HardEvent) -> Int32:
     """The lowest free id of an event, which stays free."""
-    return current_core().free_flag(event_flag(event)) - event_flag(event)
+    return current_core().flags.lowest_free(event_flag(event)) - event_flag(event)
 
 
 @action
 def alloc_event_id(event: HardEvent) -> Int32:
     """Take the lowest free id of an event."""
     core = current_core()
-    flag = core.free_flag(event_flag(event))
-    core.taken_flags.add(flag)
+    flag = core.flags.lowest_free(event_flag(event))
+    core.flags.taken.add(flag)
     return flag - event_flag(event)
 
 
 @action
 def release_event_id(id: int, event: HardEvent) -> None:
     """Give an id back."""
-    current_core().taken_flags.discard(event_flag(event) + id)
+    current_core().flags.taken.discard(event_flag(event) + id)

@@ -53,6 +53,7 @@ class Queue:
 
     def __init__(self, site: Site, route: Route, depth: int) -> None:
         self.core, self.site, self.depth = current_core(), site, depth
+        self._flags = self.core.flags
         self.label, *_ = [ub_position(position) for position in route if position != TPosition.GM]
         self.pipes = producer, consumer = _pipes(*route)
         self._filled, self._emptied = first_flag(producer, consumer), first_flag(consumer, producer)
@@ -172,17 +173,17 @@ class Queue:
 
     def _signal(self, slot: _Slot, flag: int) -> None:
         """Set the event's lowest free flag."""
-        core = self.core
-        if flag in core.taken_flags:
-            flag = core.free_flag(flag)
-        core.taken_flags.add(flag)
-        core.set_flag(flag)
+        flags = self._flags
+        if flag in flags.taken:
+            flag = flags.lowest_free(flag)
+        flags.taken.add(flag)
+        flags.set(flag)
         slot.flag = flag
 
     def _wait(self, slot: _Slot) -> None:
         if slot.flag is not None:
-            self.core.wait_flag(slot.flag)
-            self.core.taken_flags.discard(slot.flag)
+            self._flags.wait(slot.flag)
+            self._flags.taken.discard(slot.flag)
             slot.flag = None
 
     def _report_exhausted(self) -> None:

@@ -24,7 +24,7 @@ def pipe_index(pipe: PipeID) -> int | None:
 
 def _checked_id(core: Core, event_id: int, sets: bool) -> int:
     kept = field("event_id", event_id, (core.chip.event_ids - 1).bit_length())
-    if sets and event_id == kept >= _FIRST_RESERVED_ID and not core.has_pipe:
+    if sets and event_id == kept >= _FIRST_RESERVED_ID and not core.flags.has_pipe:
         summary = f"uses event id {kept} in a kernel with no TPipe, where 6 and 7 belong to the system and the compiler"
         core.report("sync", summary, "Use ids 0 to 5.", severity="warning", about="reserved")
     return kept
@@ -34,7 +34,7 @@ def _checked_id(core: Core, event_id: int, sets: bool) -> int:
 def set_flag(event: HardEvent, event_id: int = 0) -> None:
     """For the event A_B, set a flag once pipe A has done all that came before."""
     core = current_core()
-    core.set_flag(
+    core.flags.set(
         event_flag(event) + (event_id if 0 <= event_id < _IDS_ON_EVERY_CHIP else _checked_id(core, event_id, True))
     )
 
@@ -43,7 +43,7 @@ def set_flag(event: HardEvent, event_id: int = 0) -> None:
 def wait_flag(event: HardEvent, event_id: int = 0) -> None:
     """For the event A_B, hold pipe B until the flag is set, and clear it."""
     core = current_core()
-    core.wait_flag(
+    core.flags.wait(
         event_flag(event) + (event_id if 0 <= event_id < _IDS_ON_EVERY_CHIP else _checked_id(core, event_id, False))
     )
 
@@ -64,7 +64,7 @@ def data_sync_barrier(arg0: MemDsbT) -> None:
     core = current_core()
     if arg0 == MemDsbT.DDR:
         for pipe in (MTE2, MTE3):
-            core.flag_pair(first_flag(pipe, S) + INSERTED_ID)
+            core.flags.pair(first_flag(pipe, S) + INSERTED_ID)
     elif arg0 != MemDsbT.SEQ:  # every pipe works on the UB
         core.barrier(None)
 

@@ -87,7 +87,7 @@ class Kernel(Generic[P, R]):
             insert_sync = True
         policy, site = PyascPolicy(options.get("auto_sync") in (None, True), insert_sync), caller_site()
         per_block = 2 if kernel_type == KernelType.MIX_AIC_1_2 else 1
-        vector_only = kernel_type == KernelType.AIV_ONLY
+        vector_only = options.get("kernel_type") == KernelType.AIV_ONLY
         launch = Launch(self.fn.__name__, blocks, site, per_block=per_block, vector_only=vector_only, policy=policy)
         arguments = Arguments(launch, self.signature, self.constants, args, kwargs)
         shared, sites = LaunchState(policy), SiteFinder(site)

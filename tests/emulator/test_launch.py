@@ -13,7 +13,7 @@ from harness import barrier, launch, local, on_gm, sync, verdict
 import tilemu
 from tilemu import asc
 from tilemu.emulator.chips import find_chip
-from tilemu.emulator.machine import core as core_module
+from tilemu.emulator.machine import sequencer
 
 
 @asc.jit
@@ -222,7 +222,7 @@ def test_mixed_kernels_have_two_vector_cores_a_block():
 
 
 def test_checker_state_does_not_grow_with_the_loop_count(monkeypatch):
-    monkeypatch.setattr(core_module, "Trace", lambda *_: core_module._NO_TRACE)
+    monkeypatch.setattr(sequencer, "Trace", lambda *_: sequencer._NO_TRACE)
 
     def peak(turns):
         def body(x, y):

@@ -199,4 +199,5 @@ def test_counters_may_be_zeroed_by_the_kernel_or_be_in_step():
 
 
 def test_hardware_flags_need_a_mixed_kernel_type():
-    assert verdict(launch(asc.sync_all, cores=2, kernel_type=None)) == {"sync?"}
+    assert verdict(launch(asc.sync_all, cores=2, kernel_type=asc.KernelType.AIV_ONLY)) == {"sync?"}
+    assert not launch(asc.sync_all, cores=2, kernel_type=None).faults

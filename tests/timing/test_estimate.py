@@ -8,7 +8,7 @@ from harness import launch
 from timing.timed import MIB, Event, Pipe, local, run, stream, streamed
 
 from tilemu import asc
-from tilemu.emulator.machine import core
+from tilemu.emulator.machine import sequencer
 from tilemu.emulator.trace import Trace
 
 
@@ -19,7 +19,7 @@ def test_other_chips_say_that_they_have_no_model(soc):
 
 
 def test_only_a_launch_with_data_has_a_cap_and_cores_that_do_the_same_count_once(monkeypatch):
-    monkeypatch.setattr(core, "TRACE_LIMIT", 100)
+    monkeypatch.setattr(sequencer, "TRACE_LIMIT", 100)
     assert run(stream(6400, 64)).estimate().task_us > 10
 
     def barriers(count):
