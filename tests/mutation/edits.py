@@ -5,13 +5,18 @@ from collections import defaultdict
 from typing import NamedTuple
 
 # What each positional argument is, by the call's name and number of arguments: a Tensor, count, mask, stride,
-# index, buffer size, number of buffers, or an address.
+# index, buffer size, number of buffers, address, filler, loop end, or a scalar (k).
 _VECTOR_ROLES = {
     "add sub mul div max": ("TTTc", "TTTmc-"),
-    "adds muls": ("TT-c", "TT-mc-"),
-    "exp sqrt": ("TTc",),
+    "adds muls maxs mins": ("TTkc", "TTkmc-"),
+    "exp sqrt ln": ("TTc", "TTmc-"),
+    "compare_scalar": ("TTk-c",),
+    "select": ("TTT--c",),
+    "gather": ("TTT-c",),
+    "log_softmax simple_softmax": ("TTTT--",),
+    "softmax_flash_v2": ("TTTTTTT---",),
     "cast": ("TT-c",),
-    "duplicate": ("T-c",),
+    "duplicate": ("Tkc",),
     "copy": ("TTmc-",),
     "brcb": ("TTc-",),
     "reduce_sum reduce_max": ("TTTc",),
@@ -25,6 +30,11 @@ _OTHER_ROLES = {
     "UnaryRepeatParams CopyRepeatParams BinaryRepeatParams": ("ssss", "ssssss"),
     "get_value set_value": ("i", "i-"),
     "init_buffer": ("-b", "-nb"),
+    "init_buf_pool": ("-b", "-b-"),
+    "set_vector_mask": ("c--",),
+    "DataCopyPadExtParams": ("---cf",),
+    "range": ("l", "-l", "-l-"),
+    "data_cache_clean_and_invalid": ("-T",),
     "alloc": ("--b",),
     "LocalTensor": ("--ab",),
 }
@@ -45,6 +55,9 @@ _CHANGES = {
     "m": {"change a mask": ["{} + 1", "{} - 1", "{} // 2", "[0x5555555555555555, 0]", "[0xFF00, 0]"]},
     "s": {"change a stride": ["{} + 1", "{} + 4", "{} - 1", "{} * 2", "{} * 0"]},
     "b": {"shrink a buffer": ["{} - 1", "{} - 8", "{} - 32", "{} // 2"], "grow a buffer": ["{} + 32", "{} + 200_000"]},
+    "f": {"change a filler": ["0.0", "1.0", "-1e4"]},
+    "k": {"change a scalar": ["{} * 0", "{} * -1", "{} * 1000"]},
+    "l": {"end a loop early": ["{} - 1", "{} // 2"]},
     "n": {"change a buffer count": ["{} - 1", "{} + 1"]},
 }
 _CORE_CHANGES = {"get_block_idx": ["{} // 2", "{} % 2", "{} * 0"], "get_block_num": ["({} + 1) // 2"]}
@@ -53,14 +66,16 @@ _VECTOR_CALLS = {name for names in _VECTOR_ROLES for name in names.split()}
 _DROPS = {
     "drop a flag": {"set_flag", "wait_flag"},
     "drop a barrier or sync_all": {"pipe_barrier", "sync_all", "data_cache_clean_and_invalid"},
-    "drop a queue call": {"init_buffer", "enque", "free_tensor"},
+    "drop a queue call": {"init_buffer", "enque", "free_tensor", "reset"},
     "drop an instruction": {*_VECTOR_CALLS, "data_copy", "data_copy_pad", "set_value"},
-    "drop an atomic mode": {"set_atomic_add", "set_atomic_max", "set_atomic_none"},
+    "drop a mode": {"set_atomic_add", "set_atomic_max", "set_atomic_none", "set_mask_count", "set_mask_norm"}
+    | {"set_vector_mask", "reset_mask"},
 }
 _MOVES = {
     "free early": ({"free_tensor"}, -1),
     "signal early": ({"set_flag", "enque"}, -1),
     "wait late": ({"wait_flag", "sync_all"}, 1),
+    "flush early": ({"data_cache_clean_and_invalid"}, -1),
 }
 
 
@@ -85,7 +100,7 @@ def apply(node, replacements):
     return node if same else ast.copy_location(type(node)(**fields), node)
 
 
-def _parsed(source, like):
+def parsed(source, like):
     tree = ast.parse(source)
     for node in ast.walk(tree):
         ast.copy_location(node, like)
@@ -118,15 +133,15 @@ def synchronised_by_hand(tree):
 
     replacements = {}
     for statement in _statements(tree, _VECTOR_CALLS):
-        replacements[statement] = [statement, *_parsed("asc.pipe_barrier(asc.PipeID.PIPE_V)", statement)]
+        replacements[statement] = [statement, *parsed("asc.pipe_barrier(asc.PipeID.PIPE_V)", statement)]
     for statement in _statements(tree, {"get_value", "set_value"}):
         inner = replacements.get(statement, [statement])
-        replacements[statement] = [*_parsed(pair("V_S"), statement), *inner, *_parsed(pair("S_V"), statement)]
+        replacements[statement] = [*parsed(pair("V_S"), statement), *inner, *parsed(pair("S_V"), statement)]
     return apply(tree, replacements)
 
 
 def _rewritten(mutation, call, node, template):
-    new = _parsed(template.format(f"({ast.unparse(node)})"), node)[0].value
+    new = parsed(template.format(f"({ast.unparse(node)})"), node)[0].value
     return Edit(mutation, call.lineno, ast.unparse(apply(call, {node: new})), {node: new})
 
 
@@ -134,15 +149,20 @@ def _distinct(templates, argument):
     """For a literal, one template for each new value: 0 * 2 is no mutant."""
     if not isinstance(argument, ast.Constant):
         return templates
+    if argument.value is None:
+        return []
     by_value = {str(eval(template.format(argument.value))): template for template in templates}
     return [template for value, template in by_value.items() if value != str(argument.value)]
 
 
 def _changed_arguments(function):
+    has_tile = any(parameter.arg == "tile" for parameter in function.args.args)
     for call in _calls(function):
         for role, argument in zip(_ROLES.get((_name(call), len(call.args)), ""), call.args, strict=False):
             if role == "c" and isinstance(argument, ast.Call) and _name(argument) == "DataCopyParams":
                 continue
+            if role == "c" and has_tile and ast.unparse(argument) == "count":
+                yield _rewritten("take the tail for a whole tile", call, argument, "tile")
             for mutation, templates in _CHANGES.get(role, {}).items():
                 yield from (_rewritten(mutation, call, argument, new) for new in _distinct(templates, argument))
         for template in _CORE_CHANGES.get(_name(call), ()):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import tilemu
 from tilemu import asc
 
 
@@ -167,19 +168,37 @@ def scalar_kernel(x, y, count: int):
         asc.data_copy(y_gm[64:], values, 8)
 
 
+@asc.jit
+def tails_kernel(x, y, rows: int, columns: int):
+    """y = x, for `rows` rows on each core. Whole blocks are copied, and a row's tail goes through the scalar unit."""
+    x_gm, y_gm = on_gm(x), on_gm(y)
+    body = columns // 8 * 8
+    values = asc.LocalTensor(asc.int32, asc.TPosition.VECIN, 0, body + 8)
+    for row in range(rows):
+        start = asc.get_block_idx() * asc.ceildiv(rows * columns, 16) * 16 + row * columns
+        asc.data_copy(values, x_gm[start:], body)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.data_copy(y_gm[start:], values, body)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        for column in range(body, columns):
+            y_gm.set_value(start + column, x_gm.get_value(start + column))
+        asc.data_cache_clean_and_invalid(asc.CacheLine.SINGLE_CACHE_LINE, y_gm[start + body :])
+        asc.data_cache_clean_and_invalid(asc.CacheLine.SINGLE_CACHE_LINE, y_gm[start + columns - 1 :])
+
+
 def _data(dtype, *shape):
     return np.random.default_rng(shape).uniform(1, 4 if dtype[0] == "f" else 10**6, shape).astype(dtype)
 
 
 def ping_pong(cores, tiles, tile):
     x, y = _data("float32", 2, cores * tiles * tile)
-    ping_pong_kernel[cores](x, y, z := np.zeros_like(x), tiles, tile)
+    ping_pong_kernel[cores](x, y, tilemu.output(z := np.zeros_like(x)), tiles, tile)
     return z
 
 
 def aliased(cores, tiles, tile):
     x = _data("float16", tiles * tile)
-    aliased_kernel[cores](x, y := np.zeros_like(x), tiles, tile)
+    aliased_kernel[cores](x, tilemu.output(y := np.zeros_like(x)), tiles, tile)
     return y
 
 
@@ -201,4 +220,10 @@ def atomic(cores, rows, columns):
 
 def scalar(cores, count):
     scalar_kernel[cores](_data("int32", cores + 1, count), y := np.zeros(96, np.int32), count)
+    return y
+
+
+def tails(cores, rows, columns):
+    x = _data("int32", cores, -(-rows * columns // 16) * 16)
+    tails_kernel[cores](x, y := np.zeros_like(x), rows, columns)
     return y

@@ -8,15 +8,15 @@ from mutation.edits import Edit
 from mutation.oracle.machine import FILENAME
 from mutation.subjects import CASES, Case
 
-HARMFUL, CHANGED, SAME = VERDICTS = ("harmful", "other function", "same result")
+HARMFUL, SUSPECT, CHANGED, SAME = VERDICTS = ("harmful", "suspect", "other function", "same result")
 
 
 class Outcome(NamedTuple):
     case: Case
     edit: Edit
     verdict: str
-    harms: set  # by the oracle
-    errors: set  # by the emulator
+    harms: set  # the oracle's, or else the kinds of suspect data that it finds
+    reported: set  # by the emulator
     schedule_shows: bool
     disagreement: str | None
 
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
     def __str__(self):
         where = f"{self.case.path.name}:{self.edit.line}: {self.edit.text}, in {self.case}"
-        return f"{self.disagreement}: {where}: the oracle finds {sorted(self.harms)}, tilemu {sorted(self.errors)}"
+        return f"{self.disagreement}: {where}: the oracle finds {sorted(self.harms)}, tilemu {sorted(self.reported)}"
 
 
 def mutants():
@@ -45,6 +45,7 @@ def measure(case, edit):
         raise
     report = case.run(trial.check, code)
     harms, same = judgement.harms, trial.alike(judgement.output, case.original.output)
-    verdict = HARMFUL if harms else SAME if same else CHANGED
-    wrong = trial.disagreement(judgement, report)
-    return Outcome(case, edit, verdict, harms, report.kinds("error"), judgement.schedule_shows, wrong)
+    suspect = judgement.lapses & trial.SUSPECT
+    verdict = HARMFUL if harms else SUSPECT if suspect else SAME if same else CHANGED
+    reported, wrong = report.kinds("error") or report.kinds("warning"), trial.disagreement(judgement, report)
+    return Outcome(case, edit, verdict, harms or suspect, reported, judgement.schedule_shows, wrong)

@@ -1,4 +1,4 @@
-"""Random multi-core programs. They keep to bounds and alignment, so races, overlap and undefined data decide."""
+"""Random multi-core programs. They keep to bounds and alignment, so order, overlap and flawed data decide."""
 
 import random
 
@@ -8,14 +8,16 @@ from mutation.oracle.graph import PIPES
 GM_ELEMENTS = 2048
 _SIZES = {"int32": 4, "int16": 2, "float32": 4}
 _BUFFER_BLOCKS = 64
-_HEAD = """\
+_HEAD = f"""\
 from tilemu import asc
 @asc.jit
 def kernel(*arrays):
     core = asc.get_block_idx()
     int32_0, int32_1, int16_0 = tensors = [asc.GlobalTensor() for _ in arrays]
     for tensor, array in zip(tensors, arrays):
-        tensor.set_global_buffer(array)"""
+        tensor.set_global_buffer(array)
+    pipe, queue = asc.TPipe(), asc.TQue(asc.TPosition.VECIN, 1)
+    pipe.init_buffer(queue, 1, {_BUFFER_BLOCKS * 32})"""
 
 
 def drive(cores, module):
@@ -36,13 +38,14 @@ class Program:
         self.sharing = pick([0, 0.2, 1])  # how often cores use the same part of GM
         self.spread = pick([1, 4, 16])  # how many places an operand can start at
         self.buffers = pick([2, 3, 6])
-        kinds = [self._vector, self._load, self._store, self._scalar, self._atomic]
-        self.kinds = rng.choices(kinds, [4, 3, 3, 3, 1], k=pick([3, 6, 12]))
+        kinds = [self._vector, self._load, self._store, self._scalar, self._atomic, self._cached, self._reallocation]
+        self.kinds = rng.choices(kinds, [4, 3, 4, 2, 1, 2, 1], k=pick([3, 6, 12]))
         self.pipe, self.open_flags = "V", []
         self.lines = _HEAD.splitlines()
         self._declare()
         for _ in range(pick([1, 2, 4])):
             self._segment()
+        self.lines.append(f"    queue.free_tensor({self.queued})")
         self.source = "\n".join(self.lines)
 
     def _chance(self, probability):
@@ -53,7 +56,10 @@ class Program:
         starts = [index * pitch * 32 for index in range(self.buffers)]
         for index, start in enumerate(self.rng.sample(starts, len(starts))):
             elements = _BUFFER_BLOCKS * 8
-            self.lines.append(f"    ub{index} = asc.LocalTensor(asc.int32, asc.TPosition.VECCALC, {start}, {elements})")
+            declaration = f"asc.LocalTensor(asc.int32, asc.TPosition.VECCALC, {start}, {elements})"
+            if not start:
+                self.queued, declaration = f"ub{index}", "queue.alloc_tensor(asc.int32)"
+            self.lines.append(f"    ub{index} = {declaration}")
             if self._chance(filled):
                 # Through an alias of its own, the buffer's first use stays in the program proper.
                 self.lines.append(f"    fill = asc.LocalTensor(asc.int32, asc.TPosition.VECIN, {start}, {elements})")
@@ -160,6 +166,14 @@ class Program:
         mode, store = self.pick(["add", "add", "max"]), self._copy("int32", loads=False)
         return "MTE3", f"asc.set_atomic_{mode}(asc.int32); {store}; asc.set_atomic_none()"
 
-    def _scalar(self):
-        tensor, index = self.pick([self._ub, self._ub, self._gm])(self._type()), self.pick([0, 0, 1, 9])
+    def _scalar(self, place=None):
+        tensor, index = (place or self._ub)(self._type()), self.pick([0, 0, 1, 9])
         return "S", tensor + self.pick([f".get_value({index})", f".set_value({index}, {self.pick([0, 7])})"])
+
+    def _cached(self):
+        flush = f"asc.data_cache_clean_and_invalid(asc.CacheLine.SINGLE_CACHE_LINE, {self._gm(self._type())})"
+        return ("S", flush) if self._chance(0.2) else self._scalar(self._gm)
+
+    def _reallocation(self):
+        """It makes the buffer's data stale, also under the names of its aliases."""
+        return self.pipe, f"queue.free_tensor({self.queued}); {self.queued} = queue.alloc_tensor(asc.int32)"

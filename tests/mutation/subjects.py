@@ -10,17 +10,30 @@ from pathlib import Path
 import numpy as np
 from mutation import edits, trial
 
+import tilemu
 from tilemu import tiling
 from tilemu.kernels.plan import plan
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OWN = Path(__file__).with_name("kernels.py")
+ON_DATA = Path(__file__).with_name("data_kernels.py")
 BUILT_IN = Path(__file__).with_name("operator_kernel.py")
+
+
+def _with_marked_arrays(tree):
+    """An example's launch, with the arrays that its function makes marked as outputs or as the workspace."""
+    launch = next(node for node in ast.walk(tree) if isinstance(getattr(node, "func", None), ast.Subscript))
+    names = {node.id: node for node in launch.args if isinstance(node, ast.Name)}
+    marks = {"partials": "workspace", next(name for name in ("z", "result", "y") if name in names): "output"}
+    marked = {names[name]: f"tilemu.{role}({name})" for name, role in marks.items() if name in names}
+    tree = edits.apply(tree, {node: edits.parsed(text, node)[0].value for node, text in marked.items()})
+    return ast.Module([*ast.parse("import tilemu").body, *tree.body], [])
 
 
 @cache
 def _tree(path, auto_sync):
     tree = ast.parse(path.read_text().replace("np.empty_like", "np.zeros_like"))  # a mutant may not fill its output
+    tree = _with_marked_arrays(tree) if path.parent == EXAMPLES else tree
     return tree if auto_sync else edits.synchronised_by_hand(tree)
 
 
@@ -38,7 +51,8 @@ class Case:
 
     def edits(self):
         functions = [node for node in _tree(self.path, self.auto_sync).body if isinstance(node, ast.FunctionDef)]
-        return edits.edits(function for function in functions if self.kernel in ("", function.name))
+        found = edits.edits(function for function in functions if self.kernel in ("", function.name))
+        return (edit for edit in found if "scratch_bytes" not in edit.text)  # the oracle does not size adv's scratch
 
     def code(self, edit=None):
         return trial.compiled(edits.apply(_tree(self.path, self.auto_sync), edit.replacements if edit else {}))
@@ -65,8 +79,8 @@ def _example(name, auto_sync, dtype, shapes, **options):
     return Case(EXAMPLES / f"{name}.py", f"example: {name}", f"{dtype} {shapes[0]} {options}", auto_sync, drive)
 
 
-def _own(name, auto_sync, *sizes):
-    return Case(OWN, f"extra: {name}", str(sizes), auto_sync, methodcaller(name, *sizes), f"{name}_kernel")
+def _own(name, auto_sync, *sizes, path=OWN):
+    return Case(path, f"extra: {name}", str(sizes), auto_sync, methodcaller(name, *sizes), f"{name}_kernel")
 
 
 def _built_in(op, auto_sync, dtype, shape, piece=None, step=None, **options):
@@ -78,7 +92,8 @@ def _built_in(op, auto_sync, dtype, shape, piece=None, step=None, **options):
     def drive(module):
         x = np.abs(_data(dtype, *shape))
         x = tiling.to_nz(x) if chosen.layout == "NZ" else x
-        module.launch(chosen, x, y := np.zeros_like(x))
+        y = np.zeros_like(x)
+        module.launch(chosen, x, y if chosen.layout == "NZ" else tilemu.output(y))  # NZ's padding rows stay unwritten
         return y
 
     kind = "long rows" if chosen.splits_rows else f"softmax {chosen.layout}" if chosen.op.rows else "elementwise"
@@ -90,6 +105,10 @@ CASES = [
     _example("add", ON, "float32", [(301,)] * 2, cores=2, tile=40, buffers=2),
     _example("add", ON, "float16", [(250,)] * 2, cores=3, tile=32, buffers=1),
     _example("add", OFF, "float32", [(192,)] * 2, cores=1, tile=64, buffers=2),
+    _example("flash_softmax", ON, "float32", [(3, 37)], cores=2, tile_rows=2, piece=16),
+    _example("flash_softmax", OFF, "float32", [(2, 45)], cores=1, tile_rows=2, piece=24),
+    _example("log_softmax", ON, "float16", [(19, 21)], cores=2, tile_rows=8),
+    _example("log_softmax", OFF, "float16", [(24, 32)], layout="NZ", cores=1, tile_rows=8),
     _example("online_softmax", ON, "float32", [(3, 50)], cores=2, tile=24),
     _example("online_softmax", OFF, "float32", [(2, 100)], cores=2, tile=72),
     _example("rmsnorm", ON, "float16", [(5, 32), (32,)], cores=2),
@@ -121,4 +140,14 @@ CASES = [
     _own("atomic", OFF, 3, 4, 72),
     _own("scalar", ON, 2, 16),
     _own("scalar", OFF, 3, 64),
+    _own("tails", ON, 2, 2, 21),
+    _own("tails", OFF, 1, 3, 35),
+    _own("padded_softmax", ON, 2, 3, 13, path=ON_DATA),
+    _own("padded_softmax", OFF, 1, 2, 70, path=ON_DATA),
+    _own("moments", ON, 1, 3, 19, path=ON_DATA),
+    _own("moments", OFF, 2, 4, 75, path=ON_DATA),
+    _own("safe_log", ON, 1, 150, 64, path=ON_DATA),
+    _own("safe_log", OFF, 2, 280, 128, path=ON_DATA),
+    _own("lookup", ON, 2, 104, 32, path=ON_DATA),
+    _own("lookup", OFF, 1, 168, 72, path=ON_DATA),
 ]

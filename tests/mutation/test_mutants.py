@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 from mutation import oracle, trial
-from mutation.measure import CHANGED, HARMFUL, SAME, measure, mutants
+from mutation.measure import VERDICTS, measure, mutants
 from mutation.subjects import CASES, EXAMPLES
 
-from tilemu.emulator.checks import gm_races, ub_races, undefined
+from tilemu.emulator.checks import gm_races, scalar_cache, suspects, ub_races, undefined
 
-PER_MUTATION = 20
+PER_MUTATION = 16
 
 
 def sample():
@@ -32,14 +32,13 @@ def outcomes():
 def test_unmutated_subject_is_clean_on_both_sides(case):
     report = case.run(trial.check, case.code())
     assert not case.original.harms
-    assert not case.original.machine.lapses
+    assert not case.original.lapses
     assert not report.kinds("warning")
     assert trial.disagreement(case.original, report) is None
 
 
-def test_every_example_of_basic_instructions_is_a_subject():
-    basic = {path for path in EXAMPLES.glob("*.py") if "asc.adv" not in path.read_text()}  # the oracle has no adv
-    assert basic <= {case.path for case in CASES}
+def test_every_example_is_a_subject():
+    assert set(EXAMPLES.glob("*.py")) <= {case.path for case in CASES}
 
 
 def test_sample_agrees_with_the_oracle():
@@ -47,13 +46,14 @@ def test_sample_agrees_with_the_oracle():
 
 
 def test_oracle_tells_harmful_from_harmless():
-    assert {outcome.verdict for outcome in outcomes()} == {HARMFUL, CHANGED, SAME}
+    assert {outcome.verdict for outcome in outcomes()} == set(VERDICTS)
     harms = set().union(*(outcome.harms for outcome in outcomes()))
     assert harms >= {"race", "core-race", "sync", "lifetime", "uninitialized", "out-of-bounds", "misaligned"}
-    # Schedules confirm the graph: they change the results of races, and of nothing else.
+    assert harms >= {"unwritten", "scalar-cache", *trial.SUSPECT}
+    # Schedules confirm the graph: they change the results of races and cache faults, and of nothing else.
     shown = [outcome for outcome in outcomes() if outcome.schedule_shows]
     assert shown
-    assert all(outcome.harms & {"race", "core-race"} for outcome in shown)
+    assert all(outcome.harms & {"race", "core-race", "scalar-cache"} for outcome in shown)
 
 
 @pytest.mark.parametrize(
@@ -62,11 +62,13 @@ def test_oracle_tells_harmful_from_harmless():
         (ub_races.UbRaces, "check", "race"),
         (gm_races.GmRaces, "check", "core-race"),
         (undefined, "report_undefined", "uninitialized"),
+        (scalar_cache, "report", "scalar-cache"),
+        *((suspects, "report", kind) for kind in sorted(trial.SUSPECT)),
     ],
 )
 def test_a_disabled_check_shows_as_a_miss(monkeypatch, owner, check, harm):
     harmed = [outcome for outcome in outcomes() if outcome.harms == {harm}]
-    monkeypatch.setattr(owner, check, lambda *args: None)
+    monkeypatch.setattr(owner, check, lambda *args, **options: None)
     assert any(measure(outcome.case, outcome.edit).disagreement == "missed" for outcome in harmed)
 
 

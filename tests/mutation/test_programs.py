@@ -26,19 +26,19 @@ def compare(program):
         return {fault.lineno for fault in report.faults if fault.kind == kind and fault.severity in severities}
 
     assert machine.finished
-    if reported("scalar-cache"):  # the oracle does not model the cache's lines
-        return {"scalar-cache"}
     assert trial.disagreement(judgement, report) is None
     assert reported("race") == found("race")
     assert reported("overlap") == found("overlap")
     if not found("overlap"):  # after which the data is anyone's guess
         assert reported("uninitialized") == found("uninitialized")
+    if not found("race") | found("core-race"):
+        assert bool(reported("scalar-cache")) == bool(found("scalar-cache"))
     # Which end of a race between cores gets the blame depends on which core runs first.
     pairs = [{race.line, race.other_line} for race in machine.harms | machine.lapses if race.kind == "core-race"]
     blamed = reported("core-race", ("error", "warning"))
     assert all(pair & blamed for pair in pairs)
     assert blamed <= set().union(*pairs)
-    return judgement.harms
+    return judgement.harms or judgement.lapses & {"stale"}
 
 
 def test_random_programs(monkeypatch):
@@ -57,5 +57,5 @@ def test_random_programs(monkeypatch):
                 error.add_note(f"seed {seed}, {program.cores} cores, auto_sync={program.auto_sync}:\n{program.source}")
                 raise
     print(verdicts)
-    for verdict in ("harmless", "race", "core-race", "uninitialized", "overlap"):
+    for verdict in ("harmless", "race", "core-race", "uninitialized", "overlap", "scalar-cache"):
         assert verdicts[verdict] >= PROGRAMS // 20

@@ -16,6 +16,7 @@ from tilemu.frontends.pyasc.functions import as_function
 from tilemu.kernels import generic
 
 SCHEDULES = 4
+SUSPECT = {"stale", "padding", "non-finite"}
 compute = as_function(generic.compute)
 
 
@@ -44,10 +45,21 @@ class Judgement:
     machine: Machine
     schedule_shows: bool  # whether some other schedule gave another result
     output: np.ndarray
+    unpadded: np.ndarray  # the output when reductions leave all filler out
 
     @property
     def harms(self):
         return {harm.kind for harm in self.machine.harms} or ({"schedule"} if self.schedule_shows else set())
+
+    @property
+    def lapses(self):
+        is_padded = not alike(self.output, self.unpadded)
+        return {lapse.kind for lapse in self.machine.lapses} | ({"padding"} if is_padded else set())
+
+    @property
+    def open_to_doubt(self):
+        """Filler may change a result by less than the oracle's own rounding does."""
+        return set() if np.array_equal(self.output, self.unpadded, equal_nan=True) else {"padding"}
 
 
 @dataclass
@@ -64,13 +76,18 @@ class Report:
 def judge(code, drive, auto_sync):
     """`drive(module)` launches one kernel and returns its output."""
     machines = []
-    output = drive(load(code, oracle_language(auto_sync, machines)))
+
+    def run(omits_filler):
+        return drive(load(code, oracle_language(machines, auto_sync=auto_sync, omits_filler=omits_filler)))
+
+    output = run(omits_filler=False)
     (machine,) = machines
-    return Judgement(machine, machine.finished and depends_on_schedule(machine, SCHEDULES), output)
+    unpadded = run(omits_filler=True) if machine.reduced_filler and not machine.harms else output
+    return Judgement(machine, machine.finished and depends_on_schedule(machine, SCHEDULES), output, unpadded)
 
 
 def check(code, drive, auto_sync):
-    names = {name: value for name, value in vars(asc).items() if name in asc.__all__}
+    names = {name: getattr(asc, name) for name in (*asc.__all__, "adv")}
     module = load(code, SimpleNamespace(**names | {"jit": partial(asc.jit, auto_sync=auto_sync)}))
     with tilemu.capture(on_fault="collect") as runs:
         output = drive(module)
@@ -90,6 +107,9 @@ def disagreement(judgement, report):
         return "missed" if harms else "false alarm"
     if harms:
         return None if harms & errors else "wrong kind"
-    if not {lapse.kind for lapse in judgement.machine.lapses} <= report.kinds("warning"):
-        return "no warning"
+    lapses, warnings = judgement.lapses, report.kinds("warning")
+    if lapses - warnings:
+        return "missed"
+    if warnings & SUSPECT - lapses - judgement.open_to_doubt:
+        return "false alarm"
     return None if alike(judgement.output, report.output) else "wrong result"

@@ -4,6 +4,7 @@ from collections import namedtuple
 
 import numpy as np
 from mutation.oracle.machine import this_core
+from mutation.oracle.memory import FILLER, GIVEN, STALE, UNDEFINED
 from mutation.oracle.tensors import BLOCK, issue, require, round_up
 
 DataCopyParams = namedtuple("DataCopyParams", "count length src_gap dst_gap", defaults=(1, 0, 0, 0))
@@ -22,27 +23,34 @@ def _load(dst, to, src, source, start=0, fill=None):
 
     def action(state, _):
         ub, bursts = state[dst.memory], state[src.memory].data[source]
-        ub.known[to] = fill is not None
+        ub.flaws[to] = FILLER | GIVEN if fill else UNDEFINED
         if fill and to.size:
             ub.data[to] = np.tile(fill(bursts), to.shape[1] // dst.dtype.sizeof())
         data = to[:, start : start + source.shape[1]]
-        ub.data[data], ub.known[data] = bursts, True
+        ub.data[data], ub.flaws[data] = bursts, state[src.memory].flaws[source] | GIVEN
 
     issue("MTE2", touches, action)
 
 
 def _store(dst, to, src, source):
+    """A workspace takes undefined and stale bytes, which stay so."""
+    keeps_flaws = this_core().machine.roles[dst.memory] == "workspace" and not this_core().atomic
     atomic, dtype = this_core().atomic, dst.dtype.numpy
     touches = [src.touch("read", source), dst.touch(f"{atomic} {dtype}" if atomic else "write", to)]
 
     def action(state, instruction):
         ub, gm = state[src.memory], state[dst.memory]
-        values = ub.data[source]
+        values, flaws = ub.data[source], ub.flaws[source]
+        if dtype.kind == "f" and values.size:
+            is_excused = flaws[:, :: dtype.itemsize] & (GIVEN | UNDEFINED) != 0
+            if not np.all(np.isfinite(values.view(dtype)) | is_excused):
+                state.leaks.add(("non-finite", instruction.line))
         if atomic and values.size:
             values = _ATOMICS[atomic](gm.data[to].view(dtype), values.view(dtype)).view(np.uint8)
-        gm.data[to] = values
-        if not ub.known[source].all():
-            state.leaks.add(instruction.line)
+            flaws = flaws | gm.flaws[to]
+        gm.data[to], gm.flaws[to] = values, flaws & (UNDEFINED | STALE) if keeps_flaws else 0
+        if not keeps_flaws:
+            state.let_out(flaws, instruction.line)
 
     issue("MTE3", touches, action)
 

@@ -12,9 +12,13 @@ class Node:
     core: int
     pipe: str
     ancestors: int  # bit i is set if there is a path from node i
+    forerunners: int  # the same, where each cache flush also leads to all that its core issues later
 
     def follows(self, other):
         return bool(self.ancestors >> other.index & 1)
+
+    def starts_after(self, other):
+        return bool(self.forerunners >> other.index & 1)
 
 
 class Graph:
@@ -22,13 +26,17 @@ class Graph:
         self.size = 0
         self.given = defaultdict(list)  # by (core, pipe)
         self.gate = defaultdict(list)  # by (core, pipe): the wait that holds back its later work
+        self.flushes = defaultdict(list)  # by core
 
     def add(self, core, pipe, parents):
         ancestors = 0
         for parent in parents:
             ancestors |= parent.ancestors | 1 << parent.index
+        forerunners = 0
+        for parent in (*parents, *self.flushes[core][-1:]):
+            forerunners |= parent.forerunners | 1 << parent.index
         self.size += 1
-        return Node(self.size - 1, core, pipe, ancestors)
+        return Node(self.size - 1, core, pipe, ancestors, forerunners)
 
     def work(self, core, pipe, parents=()):
         """An instruction. It may overtake earlier ones of its pipe, but not a wait."""

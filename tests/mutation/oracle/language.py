@@ -4,7 +4,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
-from mutation.oracle import copies, tensors, tiles, vector
+from mutation.oracle import copies, library, tensors, tiles, vector
 from mutation.oracle.machine import Machine, this_core
 from mutation.oracle.tensors import Allocation, Tensor, Type, require
 
@@ -17,8 +17,8 @@ class _Names:
 
 
 class Kernel:
-    def __init__(self, function, auto_sync, machines):
-        self.function, self.auto_sync, self.machines = function, auto_sync, machines
+    def __init__(self, function, machines, **options):
+        self.function, self.machines, self.options = function, machines, options
 
     def __call__(self, *args):
         return self.function(*args)
@@ -27,15 +27,17 @@ class Kernel:
         return partial(self._launch, cores)
 
     def _launch(self, cores, *args):
-        arguments, values = {}, list(args)
-        for index, array in enumerate(args):
+        arguments, roles, values = {}, {}, list(args)
+        arrays = [getattr(argument, "array", argument) for argument in args]  # an output or workspace wraps its array
+        for index, array in enumerate(arrays):
             if isinstance(array, np.ndarray):
                 arguments[name := f"argument {index}"] = np.frombuffer(array.tobytes(), np.uint8)
+                roles[name] = getattr(args[index], "role", None)
                 values[index] = Tensor(Allocation(name, range(array.nbytes)), 0, Type(array.dtype))
-        machine = Machine(arguments, cores, self.auto_sync)
+        machine = Machine(arguments, roles, cores, **self.options)
         self.machines.append(machine)
         machine.run(partial(self.function, *values))
-        for array, value in zip(args, values, strict=True):
+        for array, value in zip(arrays, values, strict=True):
             if isinstance(array, np.ndarray):
                 array.flat = machine.state[value.memory].data.view(array.dtype)
 
@@ -53,12 +55,13 @@ def _strides(*defaults):
     return lambda *given: given + defaults[len(given) :]
 
 
-_TYPES = {name: Type(name) for name in ("uint8", "int16", "int32", "float16", "float32")}
+_TYPES = {name: Type(name) for name in ("uint8", "int16", "int32", "uint32", "float16", "float32")}
 NAMES = {
     **_TYPES,
     **vector.CALLS,
     **dict.fromkeys(("TPosition", "HardEvent", "PipeID", "RoundMode", "ReduceOrder", "CacheLine"), _Names()),
-    **{name: getattr(tensors, name) for name in ("TPipe", "TQue", "TBuf", "LocalMemAllocator")},
+    **dict.fromkeys(("CMPMODE", "SelMode", "MaskMode"), _Names()),
+    **{name: getattr(tensors, name) for name in ("TPipe", "TQue", "TBuf", "TBufPool", "LocalMemAllocator")},
     **{name: getattr(copies, name) for name in vars(copies) if name.startswith(("data_copy", "DataCopy"))},
     **{name: partial(_flag, name) for name in ("set_flag", "wait_flag")},
     **{f"set_atomic_{operation}": partial(_set_atomic, operation) for operation in ("add", "max", "min")},
@@ -71,6 +74,7 @@ NAMES = {
     "BinaryRepeatParams": _strides(1, 1, 1, 8, 8, 8),
     "CopyRepeatParams": _strides(0, 0, 0, 0),
     "BrcbRepeatParams": _strides(1, 8),
+    "adv": library.adv,
     "compute": tiles.compute,
     "number": lambda value, dtype: dtype.numpy.type(value),
     "ceildiv": lambda x, y: -(-x // y),
@@ -78,10 +82,10 @@ NAMES = {
     "get_block_num": lambda: len(this_core().machine.cores),
     "pipe_barrier": lambda pipe: this_core().barrier(pipe.removeprefix("PIPE_")),
     "sync_all": lambda: this_core().sync_all(),
-    "data_cache_clean_and_invalid": lambda entire, tensor: this_core().machine.write_back(this_core().index),
+    "data_cache_clean_and_invalid": lambda lines, tensor: this_core().flush(lines, tensor),
 }
 
 
-def oracle_language(auto_sync, machines):
+def oracle_language(machines, **options):
     """An `asc` whose launches append their Machine to `machines`."""
-    return SimpleNamespace(**NAMES, jit=partial(Kernel, auto_sync=auto_sync, machines=machines))
+    return SimpleNamespace(**NAMES, jit=partial(Kernel, machines=machines, **options))

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 from greenlet import getcurrent, greenlet
+from mutation.oracle.cache import Stay, cache_harms
 from mutation.oracle.graph import PIPES, Graph
-from mutation.oracle.memory import State
+from mutation.oracle.memory import FILLER, LINE, State
 
 FILENAME = "<kernel>"
-CACHE_LINE = 64
+FULL_MASK = 2**128 - 1
 
 
 class Stop(Exception):
@@ -51,14 +52,14 @@ def kernel_line():
 
 
 class Machine:
-    def __init__(self, arguments, cores, auto_sync):
-        self.arguments, self.auto_sync = arguments, auto_sync
-        self.state, self.graph = State(arguments), Graph()
+    def __init__(self, arguments, roles, cores, auto_sync, omits_filler):
+        self.arguments, self.roles, self.auto_sync = arguments, roles, auto_sync
+        self.omits_filler, self.reduced_filler = omits_filler, False
+        self.state, self.graph = State(arguments, roles), Graph()
         self.cores = [Core(self, index) for index in range(cores)]
         self.instructions = []
         self.touches = defaultdict(list)  # by memory
-        self.scalar_stores = defaultdict(list)  # by (argument, cache line)
-        self.write_backs = {}  # by scalar store to GM; None while it is still in the cache
+        self.stays = []  # of lines in the scalar caches
         self.harms, self.lapses = set(), set()  # a lapse is bad practice that leaves this launch's result alone
         self.finished = False
 
@@ -67,6 +68,12 @@ class Machine:
 
     def lapse(self, kind, other_line=None):
         self.lapses.add(Finding(kind, kernel_line(), other_line))
+
+    def counts(self, flaws):
+        """Which elements of these flaws enter a reduction."""
+        is_real = flaws & FILLER == 0
+        self.reduced_filler |= not is_real.all()
+        return is_real | (not self.omits_filler)
 
     def stop(self, *kinds):
         for kind in kinds:
@@ -84,9 +91,15 @@ class Machine:
                     self.stop("sync")
                 arrivals = [core.switch(arrivals) for core in self.cores]
             self.finished = True
-        self.harms |= {Finding("uninitialized", line) for line in self.state.leaks}
+        for kind, line in self.state.leaks:
+            (self.harms if kind == "uninitialized" else self.lapses).add(Finding(kind, line))
+        self.harms |= {Finding(*harm) for harm in cache_harms(self.stays, self.touches)}
+        for name, role in self.roles.items():
+            written = set().union(*(touch.bytes for _, touch in self.touches[name] if touch.how != "read"))
+            if self.finished and role == "output" and len(written) < len(self.arguments[name]):
+                self.harm("unwritten")
 
-    def issue(self, core, pipe, touches, action):
+    def issue(self, core, pipe, touches, action, after=()):
         new = Instruction(kernel_line(), action)
         conflicts = [
             (old, before, touch)
@@ -94,7 +107,7 @@ class Machine:
             for old, before in self.touches[touch.memory]
             if touch.conflicts(before)
         ]
-        parents = []
+        parents = list(after)
         for old in {old.node for old, _, _ in conflicts if old.node.core == core}:
             if old.pipe == pipe and (pipe == "S" or (pipe == "V" and self.auto_sync)):
                 parents.append(old)
@@ -108,14 +121,9 @@ class Machine:
             if touch.memory in self.arguments and touch.how == "write":
                 new.stored = {byte: self.state[touch.memory].data[byte] for byte in touch.bytes}
         for old, before, touch in conflicts:
-            if not self._sees(new, old):
+            if not new.node.follows(old.node):
                 self._race(old, new, before.bytes & touch.bytes)
         return new
-
-    def _sees(self, new, old):
-        """Other cores see a scalar store to GM only once it has been written back."""
-        end = old.node if old.node.core == new.node.core else self.write_backs.get(old, old.node)
-        return end is not None and new.node.follows(end)
 
     def _race(self, old, new, shared):
         if old.node.core == new.node.core:
@@ -124,19 +132,6 @@ class Machine:
             self.lapse("core-race", old.line)
         else:
             self.harm("core-race", old.line)
-
-    def note_scalar_store(self, store, argument, address):
-        """A core's cache writes back whole lines, so only one core at a time may hold a changed line."""
-        stores = self.scalar_stores[argument, address // CACHE_LINE]
-        for old in stores:
-            if old.node.core != store.node.core and not self._sees(store, old):
-                self.harm("core-race", old.line)
-        stores.append(store)
-        self.write_backs[store] = None
-
-    def write_back(self, core):
-        held = [store for store, moment in self.write_backs.items() if store.node.core == core and not moment]
-        self.write_backs |= dict.fromkeys(held, self.graph.work(core, "S", [store.node for store in held]))
 
 
 class Core(greenlet):
@@ -147,6 +142,10 @@ class Core(greenlet):
         self.taken_ids = set()  # those that queues hold
         self.queues = []
         self.atomic = None
+        self.mask, self.counter_mode = FULL_MASK, False
+        self.cache = {}  # the Stay of each (core, argument, line)
+        self.last_cached = ()  # the scalar unit uses its cache in order
+        self.was_given_non_finite = False  # as a scalar
 
     def run(self):
         with np.errstate(all="ignore"):
@@ -155,8 +154,25 @@ class Core(greenlet):
             queue.close()
         if self.flags:
             self.machine.lapse("sync")
-        if self.atomic:
+        if self.atomic or self.counter_mode:
             self.machine.lapse("state")
+
+    def access_through_cache(self, touch, action):
+        instruction = self.machine.issue(self.index, "S", [touch], action, self.last_cached)
+        key, self.last_cached = (self.index, touch.memory, min(touch.bytes) // LINE), [instruction.node]
+        if key not in self.cache:
+            self.cache[key] = Stay(*key[1:])
+            self.machine.stays.append(self.cache[key])
+        self.cache[key].accesses.append((instruction, touch))
+        return instruction
+
+    def flush(self, lines, tensor):
+        named = self.index, tensor.memory, tensor.address // LINE
+        keys = [key for key in self.cache if lines == "ENTIRE_DATA_CACHE" or key == named]
+        flush = self.machine.issue(self.index, "S", [], lambda state, _: state.flush(keys), self.last_cached)
+        self.graph.flushes[self.index].append(flush.node)
+        for key in keys:
+            self.cache.pop(key).flush = flush
 
     def set_flag(self, event, event_id):
         if (event, event_id) in self.flags:

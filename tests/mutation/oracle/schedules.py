@@ -1,4 +1,4 @@
-"""Runs a machine's instructions again, in random orders that its graph allows."""
+"""Runs a machine's instructions again, in random orders that its graph allows, with real scalar caches."""
 
 import random
 
@@ -11,7 +11,7 @@ def random_schedule(instructions, rng):
     pending = {instruction.node.index: instruction for instruction in instructions}
     for wanted in rng.sample(instructions, len(instructions)):
         if wanted.node.index in pending:
-            for index in [index for index in pending if wanted.node.ancestors >> index & 1]:
+            for index in [index for index in pending if wanted.node.forerunners >> index & 1]:
                 yield pending.pop(index)
             yield pending.pop(wanted.node.index)
 
@@ -19,7 +19,7 @@ def random_schedule(instructions, rng):
 def depends_on_schedule(machine, tries):
     rng = random.Random(0)
     for _ in range(tries):
-        state = State(machine.arguments)
+        state = State(machine.arguments, machine.roles, has_caches=True)
         with np.errstate(all="ignore"):
             for instruction in random_schedule(machine.instructions, rng):
                 instruction.action(state, instruction)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from mutation.oracle.machine import Touch, this_core
-from mutation.oracle.memory import UB_BYTES, bytes_of
+from mutation.oracle.memory import FLAWLESS, GIVEN, STALE, UB_BYTES, bytes_of
 
 BLOCK = 32
 
@@ -20,6 +20,12 @@ def require(condition, kind):
 
 def issue(pipe, touches, action):
     return this_core().machine.issue(this_core().index, pipe, touches, action)
+
+
+def flaws_of_scalar(value):
+    """A literal is a Python number; a NumPy one was read or computed by the kernel."""
+    is_given = not isinstance(value, np.generic) or this_core().was_given_non_finite
+    return GIVEN if is_given and not np.isfinite(value) else FLAWLESS
 
 
 class Type:
@@ -75,24 +81,33 @@ class Tensor:
             this_core().machine.stop(*broken)
         return Touch(self.memory, touched, how)
 
+    def _access(self, how, index, action):
+        """`action(state, memory, address, instruction)`"""
+        core, address = this_core(), self[index].address
+        touch = self.touch(how, address, self.dtype.sizeof(), align=1)
+
+        def located(state, instruction):
+            action(state, *state.seen_by_scalar_unit(core.index, self.memory, address, how == "write"), instruction)
+
+        return core.access_through_cache(touch, located) if self.in_gm else issue("S", [touch], located)
+
     def get_value(self, index):
-        address, dtype = self[index].address, self.dtype.numpy
+        core, dtype = this_core(), self.dtype.numpy
 
-        def action(state, instruction):
-            value, known = state[self.memory].load(address, dtype)
+        def action(state, memory, address, instruction):
+            value, flaws = memory.load(address, dtype)
             state.scalars[instruction] = value.tobytes()
-            if not known:
-                state.leaks.add(instruction.line)
+            state.let_out(flaws, instruction.line)
+            if not np.isfinite(value):
+                core.was_given_non_finite = self.in_gm or flaws & GIVEN
 
-        instruction = issue("S", [self.touch("read", address, dtype.itemsize, align=1)], action)
-        return np.frombuffer(this_core().machine.state.scalars[instruction], dtype)[0]
+        return np.frombuffer(core.machine.state.scalars[self._access("read", index, action)], dtype)[0]
 
     def set_value(self, index, value):
-        address, dtype = self[index].address, self.dtype.numpy
-        touch = self.touch("write", address, dtype.itemsize, align=1)
-        store = issue("S", [touch], lambda state, _: state[self.memory].store(address, dtype, value, True))
-        if self.in_gm:
-            this_core().machine.note_scalar_store(store, self.memory, address)
+        flaws = flaws_of_scalar(value)
+        self._access("write", index, lambda _, memory, at, __: memory.store(at, self.dtype.numpy, value, flaws))
+        if self.in_gm and not np.isfinite(value) and not flaws:
+            this_core().machine.lapse("non-finite")
 
 
 def _allocate(start, size):
@@ -114,14 +129,40 @@ class LocalMemAllocator:
 
 
 class TPipe:
-    top = 0
+    start, top, end = 0, 0, UB_BYTES
+
+    def __init__(self, *declaration):
+        self.queues = []
+
+    def _take(self, size):
+        require(size >= 0, "range")
+        self.top += round_up(size)
+        require(self.top <= self.end, "ub-overflow")
+        return Allocation(this_core().index, range(self.top - round_up(size), self.top))
 
     def init_buffer(self, owner, *sizes):
         count, size = sizes if isinstance(owner, TQue) else (1, *sizes)
-        require(count >= 1 and size >= 0, "range")
-        for _ in range(count):
-            owner.buffers.append(_allocate(self.top, round_up(size)))
-            self.top += round_up(size)
+        require(count >= 1, "range")
+        owner.buffers += [self._take(size) for _ in range(count)]
+        self.queues += [owner] * isinstance(owner, TQue)
+
+    def init_buf_pool(self, pool, size, shared=None):
+        """A pool that shares another is as long as that one."""
+        require(not shared or round_up(size) <= shared.end - shared.start, "ub-overflow")
+        extent = range(shared.start, shared.end) if shared else self._take(size).bytes
+        pool.start, pool.top, pool.end = extent.start, extent.start, extent.stop
+
+
+class TBufPool(TPipe):
+    end = 0
+
+    def init_buffer(self, owner, *sizes):
+        super().init_buffer(owner, *sizes)
+        require(sum(len(queue.buffers) for queue in self.queues) <= 4, "range")
+
+    def reset(self):
+        for queue in self.queues:
+            queue.close()
 
 
 class TBuf:
@@ -169,6 +210,7 @@ class TQue:
         self.buffers = self.buffers[turn:] + self.buffers[:turn]
         self._wait(buffer)
         self.out[buffer] = replace(buffer)
+        this_core().machine.state[buffer.memory].flaws[buffer.bytes.start : buffer.bytes.stop] |= STALE
         return Tensor(self.out[buffer], buffer.bytes.start, dtype)
 
     def enque(self, tensor):

@@ -1,6 +1,7 @@
 """The built-in kernels' one vector call. The plan gives its arithmetic and its scratch size."""
 
 import numpy as np
+from mutation.oracle.memory import FILLER, FLAWLESS, GIVEN, joined
 from mutation.oracle.tensors import BLOCK, issue, round_up
 from mutation.oracle.vector import scratch_touch, spoil
 
@@ -39,13 +40,13 @@ def _step(task, items, dst, src, statistics, scratch):
 
     def action(state, _):
         ub = state[src.memory]
-        values, known = zip(*(ub.load(at[:, : task.width], dtype) for _, at, dtype, _ in reads), strict=True)
-        known = np.hstack(known).all(axis=1, keepdims=True)
+        values, flaws = zip(*(ub.load(at[:, : task.width], dtype) for _, at, dtype, _ in reads), strict=True)
+        flaws = joined(np.hstack(flaws), 1, keepdims=True) & ~FILLER | GIVEN  # an operator's inf is its result
         spoil(ub, used)
         results = [plan.op.on_tile(np, plan.out_dtype, *values)] if task.phase.has_result else _gather(*values)
         for (_, at, dtype, _), result in zip(writes, results, strict=True):
-            ub.store(at, dtype, 0, True)
-            ub.store(at[:, : task.width], dtype, result, known)
+            ub.store(at, dtype, 0, FLAWLESS)
+            ub.store(at[:, : task.width], dtype, result, flaws)
 
     issue("V", [*touches, used], action)
 

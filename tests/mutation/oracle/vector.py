@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from mutation.oracle.machine import this_core
-from mutation.oracle.memory import bytes_of
-from mutation.oracle.tensors import BLOCK, issue, require, round_up
+from mutation.oracle.machine import FULL_MASK, this_core
+from mutation.oracle.memory import FILLER, UNDEFINED, bytes_of, joined, whole
+from mutation.oracle.tensors import BLOCK, Type, flaws_of_scalar, issue, require, round_up
 
 REPEAT = 256
 
@@ -16,23 +16,37 @@ def _counted(tensor, count, width):
     return tensor, [addresses[first : first + width] for first in range(0, count, width)]
 
 
+def _lanes(mask, repeats, width):
+    """The active lanes of each repeat. A mask goes into the register; None leaves that as it is."""
+    core = this_core()
+    if isinstance(mask, list):
+        core.mask = mask[0] | mask[1] << 64
+    elif mask is not None:
+        require(mask >= 0 and (core.counter_mode or mask <= width), "range")
+        core.mask = mask if core.counter_mode else 2**mask - 1
+    if core.counter_mode:
+        require((count := core.mask % 2**64) <= 2**20, "range")
+        return [range(min(width, count - first)) for first in range(0, count, width)]
+    require(0 <= repeats < 256, "range")
+    lanes = [lane for lane in range(width) if core.mask >> lane & 1]
+    return [lanes] * repeats if lanes else []
+
+
 def _masked(tensor, mask, repeats, block_stride, repeat_stride, block_bits=16, repeat_bits=8):
     size = tensor.dtype.sizeof()
-    require(0 <= repeats < 256 and 0 <= block_stride < 2**block_bits and 0 <= repeat_stride < 2**repeat_bits, "range")
-    if isinstance(mask, list):
-        lanes = [lane for lane in range(REPEAT // size) if mask[lane // 64] >> lane % 64 & 1]
-    else:
-        require(0 <= mask <= REPEAT // size, "range")
-        lanes = range(mask)
-    offsets = np.array([lane * size // BLOCK * block_stride * BLOCK + lane * size % BLOCK for lane in lanes], int)
-    return tensor, [tensor.address + repeat * repeat_stride * BLOCK + offsets for repeat in range(repeats) if lanes]
+    require(0 <= block_stride < 2**block_bits and 0 <= repeat_stride < 2**repeat_bits, "range")
+    block, within = np.divmod(np.arange(0, REPEAT, size), BLOCK)
+    first = tensor.address + block * block_stride * BLOCK + within
+    lanes = _lanes(mask, repeats, REPEAT // size)
+    return tensor, [first[active] + repeat * repeat_stride * BLOCK for repeat, active in enumerate(lanes)]
 
 
-def _operands(tensors, form, **widths):
+def _operands(tensors, form, is_set_mask=True, **widths):
     """`form` is (count,), or (mask, repeats, all block strides and then all repeat strides)."""
     if len(form) == 1:
+        this_core().mask, this_core().counter_mode = FULL_MASK, False
         return [_counted(t, *form, REPEAT // max(t.dtype.sizeof() for t in tensors)) for t in tensors]
-    mask, repeats, strides = form
+    mask, repeats, strides = form if is_set_mask else (None, *form[1:])
     return [_masked(t, mask, repeats, *strides[i :: len(tensors)], **widths) for i, t in enumerate(tensors)]
 
 
@@ -57,11 +71,11 @@ def _check_overlap(dst, src, in_lane, may_accumulate):
 
 
 def spoil(ub, touch):
-    ub.known[list(touch.bytes)] = False
+    ub.flaws[list(touch.bytes)] = UNDEFINED
 
 
 def _run(function, dst, *sources, align=BLOCK, in_lane=True, accumulates=False, scratch=(), relayed=False):
-    """`function(values, known)` gets one array of each for every source, and returns one of each."""
+    """`function(values, flaws)` gets one array of each for every source, and returns one of each."""
     touches = [_touch("write", dst, align), *(_touch("read", source) for source in sources), *scratch]
     for index, source in enumerate(sources):
         if touches[0].conflicts(touches[1 + index]):
@@ -73,7 +87,7 @@ def _run(function, dst, *sources, align=BLOCK, in_lane=True, accumulates=False, 
         ub = state[dst[0].memory]
         for repeat, to in enumerate(dst[1]):
             loaded = [ub.load(addresses[repeat], tensor.dtype.numpy) for tensor, addresses in sources]
-            results = function([values for values, _ in loaded], [known for _, known in loaded])
+            results = function([values for values, _ in loaded], [flaws for _, flaws in loaded])
             for touch in scratch:
                 spoil(ub, touch)
             (held.append if relayed else partial(store, ub))((to, dst[0].dtype.numpy, *results))
@@ -89,26 +103,40 @@ def _run(function, dst, *sources, align=BLOCK, in_lane=True, accumulates=False, 
         this_core().flag_pair("S_MTE3")
 
 
-def _by_lane(function):
-    return lambda values, known: (function(*values), np.all(known, axis=0))
+def _by_lane(function, scalar=0):
+    of_scalar = flaws_of_scalar(scalar)
+    return lambda values, flaws: (function(*values), joined(flaws, 0) | of_scalar if flaws else of_scalar)
 
 
-def _unary(function, dst, src, *form):
-    _run(_by_lane(function), *_operands((dst, src), form))
+def _unary(function, dst, src, *form, scalar=0, **options):
+    _run(_by_lane(function, scalar), *_operands((dst, src), form, **options))
 
 
-def _binary(function, dst, src0, src1, *form):
+def _folded_into(accumulator, function):
+    """Adding to an accumulator, or taking the max with it, is a step of a reduction."""
+    machine = this_core().machine
+
+    def fold(values, flaws):
+        old, new = flaws[accumulator], flaws[1 - accumulator]
+        return np.where(machine.counts(new & ~old), function(*values), values[accumulator]), old | new & ~FILLER
+
+    return fold
+
+
+def _binary(function, dst, src0, src1, *form, **options):
     stays = len(form) > 1 and 0 in (form[2][3], form[2][5])
     accumulates = stays and function is not np.divide and dst.dtype.numpy.name in ("float16", "float32", "int32")
-    _run(_by_lane(function), *_operands((dst, src0, src1), form, block_bits=8), accumulates=accumulates)
+    folds = function in (np.add, np.maximum) and dst in (src0, src1)
+    arithmetic = _folded_into((src0, src1).index(dst), function) if folds else _by_lane(function)
+    _run(arithmetic, *_operands((dst, src0, src1), form, block_bits=8, **options), accumulates=accumulates)
 
 
-def _with_scalar(function, dst, src, scalar, *form):
-    _unary(lambda x: function(x, src.dtype.numpy.type(scalar)), dst, src, *form)
+def _with_scalar(function, dst, src, scalar, *form, **options):
+    _unary(lambda x: function(x, src.dtype.numpy.type(scalar)), dst, src, *form, scalar=scalar, **options)
 
 
 def duplicate(dst, scalar, *form):
-    _run(_by_lane(lambda: scalar), *_operands((dst,), form if len(form) == 1 else (*form[:2], form[2:])))
+    _run(_by_lane(lambda: scalar, scalar), *_operands((dst,), form if len(form) == 1 else (*form[:2], form[2:])))
 
 
 def cast(dst, src, mode, count):
@@ -116,10 +144,10 @@ def cast(dst, src, mode, count):
 
 
 def _as_bytes(operand):
-    """A move keeps each byte's own definedness."""
+    """A move keeps each byte's own flaws."""
     tensor, repeats = operand
     size = tensor.dtype.sizeof()
-    return tensor.reinterpret_cast(type(tensor.dtype)(np.uint8)), [bytes_of(at, size).reshape(-1) for at in repeats]
+    return tensor.reinterpret_cast(Type(np.uint8)), [bytes_of(at, size).reshape(-1) for at in repeats]
 
 
 def copy(dst, src, *form):
@@ -140,7 +168,14 @@ def _reduce(function, dst, source, dst_stride=0, scratch=()):
     size = dst.dtype.sizeof()
     to = dst, [np.array([dst.address + repeat * dst_stride * size]) for repeat in range(len(source[1]))]
     options = {"align": size, "in_lane": False, "scratch": scratch, "relayed": bool(scratch)}
-    _run(lambda values, known: (function(values[0]), known[0].all()), to, source, **options)
+    machine = this_core().machine
+
+    def reduce(values, flaws):
+        counted = values[0][machine.counts(flaws[0])]
+        is_filler = np.bitwise_and.reduce(flaws[0]) & FILLER
+        return function(counted if counted.size else values[0]), joined(flaws[0], 0) & ~FILLER | is_filler
+
+    _run(reduce, to, source, **options)
 
 
 def _whole_reduce(function, dst, src, mask, repeats, dst_stride, block_stride, repeat_stride, order=None):
@@ -163,16 +198,78 @@ def reduce_max(dst, src, scratch, count):
     _reduce(_largest, dst, source, scratch=[scratch_touch(scratch, round_up(2 * size * -(-count * size // REPEAT)))])
 
 
+def _bits(tensor, source):
+    """The bytes that hold a bit for each lane of the source."""
+    bytes_in_repeat = REPEAT // source[0].dtype.sizeof() // 8
+    return _counted(tensor.reinterpret_cast(Type(np.uint8)), -(-sum(map(len, source[1])) // 8), bytes_in_repeat)
+
+
+def _bit_of_each_lane(count):
+    return np.uint32(0x01010101) << np.arange(count, dtype=np.uint32) % 8
+
+
+def compare_scalar(dst, src, scalar, mode, count):
+    def compare(values, flaws):
+        holds = {"GT": np.greater, "LT": np.less}[mode](values[0], src.dtype.numpy.type(scalar))
+        by_bit = np.pad(flaws[0] & _bit_of_each_lane(len(holds)), (0, -len(holds) % 8))
+        return np.packbits(holds, bitorder="little"), joined(by_bit.reshape(-1, 8), 1)
+
+    source = _counted(src, count, REPEAT // src.dtype.sizeof())
+    _run(compare, _bits(dst, source), source, in_lane=False)
+
+
+def select(dst, choice, src, scalar, mode, count):
+    of_scalar = flaws_of_scalar(scalar)
+
+    def choose(values, flaws):
+        lanes = len(values[0])
+        chosen = np.unpackbits(values[1], count=lanes, bitorder="little")
+        of_choice = whole(flaws[1].repeat(8)[:lanes] & _bit_of_each_lane(lanes))
+        return np.where(chosen, values[0], scalar), np.where(chosen, flaws[0], of_scalar) | of_choice
+
+    to, source = _operands((dst, src), (count,))
+    _run(choose, to, source, _bits(choice, source))
+
+
+def gather(dst, src, offsets, base, count):
+    """The addresses are those of the run in program order."""
+    machine, size = this_core().machine, src.dtype.sizeof()
+    to, table = _operands((dst, offsets), (count,))
+    _touch("read", table)
+    loaded = [machine.state[src.memory].load(repeat, np.dtype(np.uint32)) for repeat in table[1]]
+    for values, flaws in loaded:
+        require(not np.any(flaws & UNDEFINED), "uninitialized")
+        require(not np.any(values % size), "misaligned")
+        machine.state.let_out(flaws, 0)
+    source = src, [src.address + base + values.astype(int) for values, _ in loaded]
+    _run(lambda values, flaws: (values[0], flaws[0]), to, source, table)
+
+
+def set_vector_mask(count, dtype, mode):
+    require(0 <= count < 2**32 and mode == "COUNTER", "range")
+    this_core().mask = count
+
+
 def scratch_touch(tensor, size):
     require(not size or tensor.address + size <= tensor.allocation.bytes.stop, "tmp-too-small")
     return tensor.touch("write", tensor.address + np.arange(size))
 
 
-_BINARY = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "max": np.maximum}
+_BINARY = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+}
+_BINARY |= {"max": np.maximum, "min": np.minimum}
 CALLS = {
     **{name: partial(_binary, function) for name, function in _BINARY.items()},
-    **{name: partial(_with_scalar, _BINARY[name[:-1]]) for name in ("adds", "muls")},
-    **{name: partial(_unary, getattr(np, name)) for name in ("exp", "sqrt")},
+    **{name: partial(_with_scalar, _BINARY[name[:-1]]) for name in ("adds", "muls", "maxs", "mins")},
+    **{name: partial(_unary, function) for name, function in {"exp": np.exp, "sqrt": np.sqrt, "ln": np.log}.items()},
+    **{call.__name__: call for call in (compare_scalar, select, gather, set_vector_mask)},
+    "set_mask_count": lambda: setattr(this_core(), "counter_mode", True),
+    "set_mask_norm": lambda: setattr(this_core(), "counter_mode", False),
+    "reset_mask": lambda: setattr(this_core(), "mask", FULL_MASK),
     **{call.__name__: call for call in (duplicate, cast, copy, brcb, reduce_sum, reduce_max)},
     "whole_reduce_sum": partial(_whole_reduce, np.sum),
     "whole_reduce_max": partial(_whole_reduce, _largest),
