@@ -45,7 +45,7 @@ class Op:
     overlap: Overlap = Overlap.LANES
     moves: bool = False  # whether each result is an element of a source, unchanged
     overflows: bool = True  # whether an inf or NaN from finite sources is possible, and suspect
-    neutral: float | None = None  # for an op that reduces its first source: the value that changes no result
+    neutral: float | None = None  # if it reduces its first source: what changes no result, or NaN if all values count
     extent: tuple[int, int] | None = None  # the rows and columns of its results that are not padding
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from tilemu.emulator.checks.hazards import Hazard
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.memory.cells import Cells
-from tilemu.emulator.memory.footprints import Footprint, contiguous
+from tilemu.emulator.memory.footprints import Footprint
 from tilemu.emulator.memory.gm import Argument
 from tilemu.emulator.records import MTE3, PIPES, S
 from tilemu.emulator.reporting import report
@@ -122,16 +122,15 @@ class GmRaces:
             self.cells.clear()
             self.occurrences = [()]
 
-    def unordered_copy(self, core: Accessor, start: int, end: int) -> Site | None:
-        """A copy of another core into these bytes that this core's scalar unit has not waited for."""
-        if not any(start < self.highs[k] and self.lows[k] < end for k in (WRITE, ATOMIC)):
-            return None
-        self._map_notes()
-        for cell in set(self.cells.window(contiguous((end - start,), 1), start).load().tolist()) if end > start else ():
-            for access, owner, time in self.occurrences[int(cell)]:
-                if access.pipe == MTE3 and owner != core.index and not core.follows(S, owner, MTE3, time):
-                    return access.site
-        return None
+    def unordered_copies(self, core: Accessor, start: int, end: int) -> Iterator[tuple[int, Occurrence]]:
+        """The copies into a few bytes that the core's scalar unit has not waited for, each with a mask of its bytes."""
+        if any(start < self.highs[kind] and self.lows[kind] < end for kind in (WRITE, ATOMIC)):
+            self._map_notes()
+            cells = self.cells.at(np.arange(start, min(end, self.argument.size)))
+            for cell in set(cells.tolist()):
+                for copy in self.occurrences[cell]:
+                    if copy.access.pipe == MTE3 and not core.follows(S, copy.core, MTE3, copy.time):
+                        yield int.from_bytes(np.packbits(cells == cell, bitorder="little").tobytes(), "little"), copy
 
     def _note(self, pattern: Pattern, offset: int, time: int) -> None:
         note = self.notes.get(pattern)

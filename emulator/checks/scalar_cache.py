@@ -6,18 +6,29 @@ A line stays cached, and a store stays in it, until the core writes the line bac
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tilemu.emulator.checks.gm_races import READ, Accessor, GmAccess, GmRaces
 from tilemu.emulator.memory.footprints import Footprint
-from tilemu.emulator.records import S
+from tilemu.emulator.records import MTE3, S
 from tilemu.emulator.reporting import report
 from tilemu.emulator.sites import NOWHERE, Site
 
 LINE = 64
 _FLUSH = "`data_cache_clean_and_invalid`"
 _APART = "Keep scalar stores and copies in separate 64-byte lines."
+
+
+class _Write(NamedTuple):
+    """Bytes of a line, as a bit mask, and who writes them."""
+
+    touched: int
+    core: int
+    pipe: int
+    time: int
+    site: Site
 
 
 @dataclass(slots=True)
@@ -27,6 +38,7 @@ class _Copy:
     is_cached: bool = True
     outdated: int = 0  # what GM has been given since the line was cached
     outdated_by: Site = NOWHERE
+    overtaken: tuple[_Write, ...] = ()  # what may not have reached GM yet when it was
     stored: int = 0  # by this core, since the write-back before its latest store
     stored_by: Site = NOWHERE
     stored_at: int = 0
@@ -36,7 +48,8 @@ class _Copy:
 class ScalarCaches:
     """The lines of one argument, in the caches of all cores."""
 
-    def __init__(self, races: GmRaces) -> None:
+    def __init__(self, races: GmRaces, auto_sync: bool) -> None:
+        self._auto_sync = auto_sync  # a compiler cannot tell lines apart, so it orders all of a core's uses of a tensor
         self._races, self._argument = races, races.argument
         self.lines: dict[int, dict[int, _Copy]] = {}  # by line, then core
         self._stored: dict[int, dict[int, _Copy]] = {}  # those of them that hold stores
@@ -48,22 +61,27 @@ class ScalarCaches:
     def load(self, core: Accessor, site: Site, offset: int, size: int) -> None:
         line, touched = offset // LINE, (1 << size) - 1 << offset % LINE
         own = self._fetch(core, line)
-        if own.outdated & touched:
-            summary = (
-                f"reads {self._name(line, touched)} from its cache, which has missed the store of {own.outdated_by}"
-            )
-            report("scalar-cache", summary, f"Call {_FLUSH} before `get_value`.", about=own.outdated_by.line)
-        elif line in self._stored:
-            self._check_read(core, S, line, touched)
+        if line in self._stored and self._check_read(core, S, line, touched):
+            return
+        missed = own.outdated_by if own.outdated & touched else None
+        for write in own.overtaken:
+            if write.touched & touched and core.follows(S, write.core, write.pipe, write.time):  # else they race
+                missed = write.site
+        if missed:
+            summary = f"reads {self._name(line, touched)} from its cache, which has missed the store of {missed}"
+            report("scalar-cache", summary, f"Call {_FLUSH} before `get_value`.", about=missed.line)
 
     def store(self, core: Accessor, site: Site, offset: int, size: int) -> None:
         line, touched = offset // LINE, (1 << size) - 1 << offset % LINE
         own = self._fetch(core, line)
         own.outdated &= ~touched
-        if own.outdated:
-            self._report_undoing(line, own.outdated_by, site, core.index)
-        elif own.written_back_at is not None or not own.stored:
-            self._check_first_store(core, site, line, touched)
+        if own.overtaken:
+            own.overtaken = tuple(
+                write._replace(touched=rest) for write in own.overtaken if (rest := write.touched & ~touched)
+            )
+        is_shared = (own.written_back_at is not None or not own.stored) and self._check_first_store(core, line)
+        if (own.outdated or own.overtaken) and not is_shared:
+            self._report_undoing(line, own.outdated_by if own.outdated else own.overtaken[0].site, site, core.index)
         for index, other in self.lines[line].items():
             if index != core.index and other.is_cached and not self._is_pending(core, S, index, other):
                 other.outdated, other.outdated_by = other.outdated | touched, site
@@ -91,7 +109,7 @@ class ScalarCaches:
         for line in list(cached) if offset is None else cached & {offset // LINE}:
             cached.remove(line)
             own = self.lines[line][core.index]
-            own.is_cached, own.outdated = False, 0
+            own.is_cached, own.outdated, own.overtaken = False, 0, ()
             if own.written_back_at is None:
                 own.written_back_at = core.time
 
@@ -100,9 +118,17 @@ class ScalarCaches:
         own = copies.get(core.index)
         if own is None or not own.is_cached:
             own = copies.setdefault(core.index, _Copy())
-            own.is_cached = True
+            own.is_cached, own.overtaken = True, tuple(self._writes_under_way(core, line))
             self._cached[core.index].add(line)
         return own
+
+    def _writes_under_way(self, core: Accessor, line: int) -> Iterator[_Write]:
+        for touched, copy in self._races.unordered_copies(core, line * LINE, (line + 1) * LINE):
+            if copy.core != core.index or not self._auto_sync:
+                yield _Write(touched, copy.core, MTE3, copy.time, copy.access.site)
+        for index, other in self._stored.get(line, {}).items():
+            if self._is_pending(core, S, index, other):
+                yield _Write(other.stored, index, S, other.stored_at, other.stored_by)
 
     def _is_pending(self, core: Accessor, pipe: int, owner: int, copy: _Copy) -> bool:
         """Whether new work on `pipe` may still come before the write-back of the copy's stores."""
@@ -112,7 +138,8 @@ class ScalarCaches:
     def _follows(self, core: Accessor, pipe: int, owner: int, copy: _Copy) -> bool:
         return owner == core.index or core.follows(pipe, owner, S, copy.stored_at)
 
-    def _check_read(self, core: Accessor, pipe: int, line: int, touched: int) -> None:
+    def _check_read(self, core: Accessor, pipe: int, line: int, touched: int) -> bool:
+        """Says whether the read misses a store that is still in a cache."""
         for index, other in self._stored[line].items():
             is_own_load = pipe == S and index == core.index
             missed = other.stored & touched and not is_own_load and self._is_pending(core, pipe, index, other)
@@ -124,9 +151,11 @@ class ScalarCaches:
                     f"Call {_FLUSH} after `set_value`" + ("." if index == core.index else ", before the cores meet."),
                     about=other.stored_by.line,
                 )
+                return True
+        return False
 
-    def _check_first_store(self, core: Accessor, site: Site, line: int, touched: int) -> None:
-        """The whole line will be written back, so nobody else may be writing any of it."""
+    def _check_first_store(self, core: Accessor, line: int) -> bool:
+        """The whole line will be written back, so no other cache may hold stores in it. Says whether one does."""
         for index, other in self._stored.get(line, {}).items():
             if index != core.index and self._is_pending(core, S, index, other):
                 report(
@@ -136,12 +165,8 @@ class ScalarCaches:
                     "Give each core its own 64 bytes. `data_copy_pad` can also store single elements.",
                     about=other.stored_by.line,
                 )
-                return
-        first, last = (touched & -touched).bit_length() - 1, touched.bit_length()
-        for start, end in ((0, first), (last, LINE)):
-            if copy := self._races.unordered_copy(core, line * LINE + start, line * LINE + end):
-                self._report_undoing(line, copy, site, core.index)
-                return
+                return True
+        return False
 
     def _report_undoing(self, line: int, lost: Site, store: Site, owner: int) -> None:
         report(

@@ -5,14 +5,23 @@ reported when they reach GM, a scalar or an address.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from tilemu.emulator.checks.suspect_flow import (
+    FILLER,
+    NON_FINITE,
+    PADDED_MAX,
+    PADDING,
+    STALE,
+    Outcome,
+    carry,
+    is_non_finite,
+)
 from tilemu.emulator.checks.undefined import Part, reached
 from tilemu.emulator.dtypes import BYTE, Array
-from tilemu.emulator.elements import integer_range, to_element
 from tilemu.emulator.memory.footprints import UNSIGNED, Footprint
 from tilemu.emulator.memory.shadow import Shadow
 from tilemu.emulator.memory.ub import Buffer, UnifiedBuffer
@@ -20,9 +29,7 @@ from tilemu.emulator.records import Instruction, Operand
 from tilemu.emulator.reporting import report
 from tilemu.emulator.sites import Site
 
-STALE, PADDING, NON_FINITE = "stale", "padding", "non-finite"
 CLOBBERED = "vendor-defect"  # a source that the real library uses as scratch, against its manual
-_FILLER = "filler"  # of a padded copy. It does no harm until it changes a reduction, whose result is then PADDING
 
 _REPORTS = {
     STALE: ("stale data", "Use only as many elements as were loaded or computed, or fill the rest first."),
@@ -47,7 +54,9 @@ class Suspects:
         self.unfilled: dict[Buffer, int] = {}
         self._allocated_at: dict[Buffer, Site] = {}
         self.saw_overflow = False  # NumPy has raised a floating-point flag since the last instruction
-        self.scalar_origin = ""  # of the inf or NaN that the scalar unit last got, if the kernel made it
+        self.made_scalars: dict[str, str] = {}  # of "inf", "-inf" and "nan": where the kernel last made that scalar
+        self._softmax_shifts: set[str] = set()  # the origins of each PADDED_MAX that has gone into an exponential
+        self._scalar_maxima: dict[str, tuple[str, Site]] = {}  # by origin: where one was read that has not, so far
 
     # Where marks begin
 
@@ -57,6 +66,8 @@ class Suspects:
     def note_use(self, writes: tuple[Operand, ...], reads: tuple[Operand, ...]) -> None:
         """Call it before each access, while any buffer is `unfilled`."""
         unfilled = self.unfilled
+        if self._ub.queues_have_aliases:
+            self._note_aliases(writes + reads)
         for operand in reads:
             if operand.buffer in unfilled and operand.address + operand.footprint.hi > unfilled[operand.buffer]:
                 self._mark_stale(operand.buffer)
@@ -70,6 +81,13 @@ class Suspects:
                 else:
                     del unfilled[buffer]
 
+    def _note_aliases(self, operands: tuple[Operand, ...]) -> None:
+        for operand in operands:
+            start, end = operand.address + operand.footprint.lo, operand.address + operand.footprint.hi
+            for buffer, old in list(self.unfilled.items()):
+                if buffer is not operand.buffer and old < end and start < buffer.end:
+                    self._mark_stale(buffer)
+
     def _mark_stale(self, buffer: Buffer) -> None:
         start, end = self.unfilled.pop(buffer), min(buffer.end, self._ub.reach)
         rest = Operand("rest", buffer, start, BYTE, Footprint((max(0, end - start),), 1))
@@ -78,11 +96,22 @@ class Suspects:
             self._shadow(STALE).fill(rest, origin)
             self._ub.mark_epoch += 1
 
+    def note_stale_load(self, operand: Operand, marks: Array, name: str) -> None:
+        self._add(STALE, operand, marks, _stale_in(name))
+
+    def note_scalar(self, value: Any, origin: str) -> None:
+        """The scalar unit has got an inf or NaN. Without an origin, it is one that came in."""
+        self.made_scalars[str(float(value))] = origin
+
+    def scalar_origin(self, value: Any) -> str:
+        """A scalar's value is all that an instruction gets, so an equal inf or NaN is taken for the same one."""
+        return self.made_scalars.get(str(float(value)), "") if self.made_scalars and value is not None else ""
+
     def note_filler(self, record: Instruction) -> None:
         """A load has written its padding."""
         if PADDING in self._followed:
             for operand in record.writes[1:]:
-                self._shadow(_FILLER).fill(operand, str(record.site))
+                self._shadow(FILLER).fill(operand, str(record.site))
             self._ub.mark_epoch += 1
 
     def note_clobbered(self, record: Instruction) -> None:
@@ -98,24 +127,28 @@ class Suspects:
     def note_overflow(self, record: Instruction, scalar: Array | None, sources: Callable[[], list[Array]]) -> None:
         """Mark each inf and NaN that the instruction has just made. `sources` gives them as they were before."""
         self.saw_overflow = False
-        if NON_FINITE not in self._followed or not (record.op.overflows or self.scalar_origin):
+        if NON_FINITE not in self._followed or not (record.op.overflows or self.scalar_origin(scalar)):
             return
-        results = [_non_finite(operand.window(self._ub).load()) for operand in record.writes]
+        results = [is_non_finite(operand.window(self._ub).load()) for operand in record.writes]
         if extent := record.op.extent:
             for matrix in (result.reshape(len(result), -1) for result in results):
                 matrix[extent[0] :] = matrix[:, extent[1] :] = False
         if not any(map(np.any, results)):
             return
-        origin = f"the `{record.op.name}` of {record.site} made it from finite operands" * record.op.overflows
+        origin = f"the {_name(record)} made it from finite operands" * record.op.overflows
         if scalar is not None and not math.isfinite(scalar):
-            origin = self.scalar_origin
+            origin = self.scalar_origin(scalar)
         if not origin:
             return
         values = sources()
-        marks = [-_non_finite(value).astype(UNSIGNED[value.itemsize]) for value in values]
+        marks = [-is_non_finite(value).astype(UNSIGNED[value.itemsize]) for value in values]
         came_in = reached(record, marks, values) if values else (np.zeros(1, bool),) * len(results)
         for operand, result, old in zip(record.writes, results, came_in, strict=True):
-            self._add(NON_FINITE, operand, result.reshape(-1) & (old.reshape(-1) == 0), origin)
+            given = old.reshape(-1) != 0
+            if operand.footprint.repeats_bytes:  # an accumulator keeps what any repeat was given
+                offsets = operand.footprint.offsets().reshape(-1)
+                given = np.isin(offsets, offsets[given])
+            self._add(NON_FINITE, operand, result.reshape(-1) & ~given, origin)
 
     # How they travel
 
@@ -132,17 +165,25 @@ class Suspects:
                 shadow.clear(operand)
         values = [operand.window(self._ub).load().copy() for operand in reads] if found and self._has_data else None
         compute()
+        if (found or self._scalar_maxima) and _takes_exponentials(record):
+            self._softmax_shifts.update(
+                self._scalar_maxima, (origin for kind, _, origin in found if kind == PADDED_MAX)
+            )
+            self._scalar_maxima.clear()
+        overflowed = self.saw_overflow
         for kind, marks, origin in found:
-            if kind in (STALE, CLOBBERED):
-                carried = reached(record, marks, values)
+            if kind in (STALE, CLOBBERED) or values is None:
+                carried = [(kind, reached(record, marks, values))]
+            elif not writes or (kind == PADDED_MAX and origin in self._softmax_shifts and record.op.overflows):
+                continue  # the shift cancels out, unless the max itself is kept
             else:
-                assert values is not None
                 results = [operand.window(self._ub).load().reshape(-1) for operand in writes]
-                carried = tuple(_carried_by_value(kind, record, params, marks, values, results))
-            if kind == _FILLER and record.op.neutral is not None:
-                kind, origin = PADDING, f"the filler of {origin} changed the `{record.op.name}` of {record.site}"
-            for operand, marked in zip(writes, carried, strict=False):
-                self._add(kind, operand, marked, origin)
+                carried = list(carry(kind, Outcome(record, reads, params, values, results), marks))
+            for new_kind, new_marks in carried:
+                cause = origin if new_kind == kind else f"the filler of {origin} changed the {_name(record)}"
+                for operand, marked in zip(writes, new_marks, strict=False):
+                    self._add(new_kind, operand, marked, cause)
+        self.saw_overflow = overflowed
         return not found
 
     def _add(self, kind: str, operand: Operand, marks: Array, origin: str) -> None:
@@ -164,74 +205,72 @@ class Suspects:
         """Report the marks of data that is leaving the UB, and say whether there were none."""
         clean = True
         for kind, shadow in self.shadows.items():
-            if kind not in (_FILLER, spared) and (address := shadow.first(operand, among)) is not None:
+            if kind not in (FILLER, spared) and (address := shadow.first(operand, among)) is not None:
                 where = f"byte {address - operand.buffer.start} of {operand.buffer.name}"
                 _report(kind, f"{action} {{}} from {where}", shadow.origin(address))
                 clean = False
         return clean
 
-    def load_scalar(self, operand: Operand, value: Any) -> None:
-        """An inf or NaN may yet be removed by scalar arithmetic, so it is only reported once it is stored."""
+    def check_addresses(self, operand: Operand, action: str) -> None:
+        if self.unfilled:
+            self.note_use((), (operand,))
+        self.check(operand, action, spared=NON_FINITE)
+
+    def load_scalar(self, operand: Operand, value: Any, site: Site) -> None:
+        """Scalar arithmetic may yet remove an inf or NaN, and a max may yet go into a softmax, so those two wait."""
         self.note_use((), (operand,))
         for kind, shadow in self.shadows.items():
             origin = "" if shadow.is_clear(operand) else shadow.origin(operand.address)
-            if kind == NON_FINITE and not math.isfinite(value):
-                self.scalar_origin = origin
-            elif origin and kind in (STALE, PADDING, CLOBBERED):
-                where = f"byte {operand.address - operand.buffer.start} of {operand.buffer.name}"
-                _report(kind, f"reads as a scalar {{}} from {where}", origin)
+            if kind == NON_FINITE:
+                if not math.isfinite(value):
+                    self.note_scalar(value, origin)
+            elif origin and kind != FILLER and origin not in self._softmax_shifts:
+                summary = f"reads as a scalar {{}} from byte {operand.address - operand.buffer.start} of "
+                if kind == PADDED_MAX:
+                    self._scalar_maxima[origin] = summary + operand.buffer.name, site
+                    self._ub.mark_epoch += 1  # so that `follow` sees the next instructions
+                else:
+                    _report(kind, summary + operand.buffer.name, origin)
 
     def store_scalar(self, operand: Operand, value: Any) -> None:
         self.note_use((operand,), ())
         for shadow in self.shadows.values():
             shadow.clear(operand)
-        if self._was_made(value):
-            self._add(NON_FINITE, operand, np.ones(operand.footprint.size, bool), self.scalar_origin)
+        if origin := self.scalar_origin(value):
+            self._add(NON_FINITE, operand, np.ones(operand.footprint.size, bool), origin)
 
     def store_scalar_to_gm(self, name: str, value: Any) -> None:
-        if self._was_made(value):
-            _report(NON_FINITE, f"stores to {name} {{}}", self.scalar_origin)
+        if origin := self.scalar_origin(value):
+            _report(NON_FINITE, f"stores to {name} {{}}", origin)
 
-    def _was_made(self, value: Any) -> bool:
-        return bool(self.scalar_origin) and value is not None and not math.isfinite(value)
+    def check_atomic(self, name: str, old: Array, added: Array, result: Array) -> None:
+        """Call it if NumPy has raised a flag."""
+        self.saw_overflow = False
+        if np.any(is_non_finite(result) & ~is_non_finite(old) & ~is_non_finite(added)):
+            _report(NON_FINITE, f"leaves in {name} {{}}", "the atomic add made it from finite operands")
+
+    def check_exit(self) -> None:
+        for origin, (summary, site) in self._scalar_maxima.items():
+            _report(PADDED_MAX, summary, origin, site)
 
 
-def _report(kind: str, summary: str, origin: str) -> None:
+def report_stale_gm(name: str) -> None:
+    _report(STALE, "reads as a scalar {}", _stale_in(name))
+
+
+def _stale_in(name: str) -> str:
+    return f"it was stored to {name} from a part of a queue's buffer that was not written after `alloc_tensor`"
+
+
+def _name(record: Instruction) -> str:
+    return f"`{record.op.name}` of {record.site}"
+
+
+def _takes_exponentials(record: Instruction) -> bool:
+    return record.op.name.endswith("exp") or "softmax" in record.op.name
+
+
+def _report(kind: str, summary: str, origin: str, site: Site | None = None) -> None:
+    kind = PADDING if kind == PADDED_MAX else kind
     what, cure = _REPORTS[kind]
-    report(kind, f"{summary.replace('{}', what, 1)}: {origin}", cure, about=origin)
-
-
-def _non_finite(values: Array) -> Array:
-    return np.zeros(values.shape, bool) if integer_range(values.dtype) else np.ascontiguousarray(~np.isfinite(values))
-
-
-def _carried_by_value(
-    kind: str,
-    record: Instruction,
-    params: tuple[Any, ...],
-    marks: list[Array],
-    values: list[Array],
-    results: list[Array],
-) -> Iterator[Array]:
-    """The marks of each result. They go where the marked values have made a difference."""
-    op = record.op
-    if kind == NON_FINITE:
-        for marked, result in zip(reached(record, marks, values), results, strict=True):
-            holds_floats_as_bits = integer_range(result.dtype) and op.moves
-            yield (marked.reshape(-1) != 0) & (True if holds_floats_as_bits else _non_finite(result))
-    elif op.neutral is not None:
-        own, source = marks[0] != 0, values[0]
-        neutral = np.array(to_element(op.neutral, source.dtype), source.dtype)
-        without = op.compute(np.where(own, neutral, source), *values[1:], *params)
-        for result, other in zip(results, without if type(without) is tuple else (without,), strict=True):
-            other = other.reshape(-1).astype(result.dtype)
-            changed = (result != other) & ((result == result) | (other == other))
-            yield changed & ~own.reshape(-1) if result.size == own.size else changed
-    elif op.taint is None and results:
-        (marked,), (result,) = reached(record, marks, values), results
-        for mark, value in zip(marks, values, strict=True):  # as in x + 0, a clean source may come through unchanged
-            if value.dtype == result.dtype:
-                marked &= (mark.reshape(-1) != 0) | (value.reshape(-1) != result)
-        yield marked
-    elif op.moves or kind == PADDING:  # filler that a sort or a library call has mixed in is no longer filler
-        yield from reached(record, marks, values)
+    report(kind, f"{summary.replace('{}', what, 1)}: {origin}", cure, about=origin, site=site)

@@ -239,13 +239,15 @@ def _sum_by_mask(
 def get_acc_val() -> UInt64:
     """The bits of the sum that the count form of `reduce_sum` last made."""
     core = current_core()
-    bits = core.results.get("reduce_sum")
-    if bits is None:
+    bits, dst = core.results.get("reduce_sum") or (b"", None)
+    if dst is None:
         summary = "reads the result of `reduce_sum`, but there was none by count, or it summed undefined data"
         report("uninitialized", summary, "Call `reduce_sum` with a count first.")
     if not core.compute:
         needs_data("the sum", core.site)
-    return int.from_bytes(bits or b"", "little")
+    if dst and core.suspects.shadows and (total := dst.window(core.ub).load()).tobytes() == bits:
+        core.suspects.load_scalar(dst, total[0], core.site)  # the register has the marks of its copy in dst
+    return int.from_bytes(bits, "little")
 
 
 def _tensor_extreme(name: str) -> Call:

@@ -9,6 +9,8 @@ import numpy as np
 from tilemu.emulator.dtypes import INT4, Array, DType
 from tilemu.emulator.isa.arithmetic import bits_of
 
+_BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+_BFLOAT16_HEADROOM = np.float32(1.005)  # takes all above the largest bfloat16 past the largest float32
 _TO_WHOLE: dict[str, Callable[..., Any]] = {
     "NONE": np.rint,
     "RINT": np.rint,
@@ -29,6 +31,8 @@ def cast(x: Array, dtype: DType, mode: str = "RINT") -> Array:
     if to_integer or dtype == x.dtype:
         whole = _TO_WHOLE[mode](x.astype(np.float64))
         return _saturate(whole, dtype) if to_integer else np.asarray(whole + 0.0, dtype)  # + 0.0 turns -0 into +0
+    if dtype == _BFLOAT16:
+        np.multiply(x, _BFLOAT16_HEADROOM)  # raises the overflow flag, which ml_dtypes does not
     if mode == "ROUND" and x.dtype == np.float32:  # a set last bit only breaks ties, away from zero
         return np.asarray((bits_of(x) | np.isfinite(x)).view(np.float32), dtype)
     nearest = x.astype(dtype)

@@ -14,7 +14,6 @@ import numpy as np
 
 from tilemu.emulator.checks import undefined
 from tilemu.emulator.checks.operands import check_operand, check_operands
-from tilemu.emulator.checks.suspects import NON_FINITE
 from tilemu.emulator.dtypes import Array, DType
 from tilemu.emulator.elements import to_element
 from tilemu.emulator.faults import Fault
@@ -36,7 +35,7 @@ _DATA_DEPENDENT_LIMIT = 16  # each holds an address for every element
 class DecodedCall:
     """The steps of a call, what else it does, and what its decoder looked at beside the arguments."""
 
-    __slots__ = ("faults", "modes", "peeked", "results", "scalar", "scalar_type", "stack_start", "steps")
+    __slots__ = ("faults", "modes", "peeked", "results", "scalar", "scalar_type", "stack_start", "steps", "tables")
     modes: Modes  # as the call leaves them
 
     def __init__(self) -> None:
@@ -46,6 +45,7 @@ class DecodedCall:
         self.scalar_type: DType | None = None
         self.scalar: object = None  # the value that the steps hold
         self.peeked: tuple[tuple[Window, bytes], ...] = ()
+        self.tables: tuple[tuple[Operand, str], ...] = ()  # what it peeked at, and what it does with each
         self.stack_start: int | None = None
 
     def still_holds(self, core: Core) -> bool:
@@ -94,6 +94,8 @@ class CallCache:
         decoded = self._calls.get(key)
         if decoded is None:
             decoded = self._find(key, decoder, args)
+            for table, action in decoded.tables:
+                core.suspects.check_addresses(table, action)
         elif decoded.faults:
             _count_again(decoded.faults)
         if scalar is not decoded.scalar and decoded.scalar_type is not None:
@@ -101,7 +103,7 @@ class CallCache:
             for step in decoded.steps:
                 if step.scalar is not None and value is not None:
                     step.scalar[()] = value
-            if core.suspects.scalar_origin:  # the scalar may be that inf or NaN
+            if core.suspects.made_scalars:  # the scalar may be one of those
                 core.suspects.saw_overflow = True
         for step in decoded.steps:
             step.issue(core, offset)
@@ -196,8 +198,7 @@ def peek(operand: Operand, what: str) -> Array:
     calls.decoding.peeked += (data, data.load().tobytes()), (marks, marks.load().tobytes())
     address = ub.undefined.first(operand)
     if address is None:
-        calls.core.suspects.note_use((), (operand,))
-        calls.core.suspects.check(operand, action, spared=NON_FINITE)
+        calls.decoding.tables += ((operand, action),)
         return data.load().copy()
     undefined.report_undefined(ub, operand.buffer, address, action)
     return np.where(marks.load(), operand.dtype.type(0), data.load())

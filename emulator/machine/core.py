@@ -114,6 +114,7 @@ class Core(Sequencer):
         return known is not None and known[earlier_pipe] >= time
 
     def check_exit(self) -> None:
+        self.suspects.check_exit()
         self.report_deferred()
         self.flags.check_exit()
         if since := self.modes.counter:

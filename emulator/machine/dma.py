@@ -9,7 +9,7 @@ from tilemu.emulator.checks import undefined
 from tilemu.emulator.checks.gm_races import ATOMIC, READ, WRITE, GmAccess
 from tilemu.emulator.checks.operands import report_gm_bounds
 from tilemu.emulator.checks.outputs import report_unwritten_use
-from tilemu.emulator.checks.suspects import STALE
+from tilemu.emulator.checks.suspect_flow import STALE
 from tilemu.emulator.dtypes import BYTE, Array
 from tilemu.emulator.isa.arithmetic import maximum, minimum
 from tilemu.emulator.machine.core import Core
@@ -76,6 +76,8 @@ class Load(_Copy):
             undefined.mark(core.ub, record.writes[0], missing if inside is None else missing | ~inside, origin)
         elif inside is not None:
             undefined.mark(core.ub, record.writes[0], ~inside, f"{record.site} read outside {argument.name}")
+        if argument.fresh and (stale := argument.fresh.missing(self.footprint, offset)) is not None:
+            core.suspects.note_stale_load(record.writes[0], stale, argument.name)
         if not core.compute:
             return
         if inside is None:
@@ -115,22 +117,26 @@ class Store(_Copy):
             target, pick, values = argument.bytes, self.footprint.offsets()[inside] + offset, values[inside]
         if self.atomic:
             name, dtype = self.atomic
-            values = _ATOMICS[name](target[pick].view(dtype), values.view(dtype)).view(BYTE)
+            old, added = target[pick].view(dtype), values.view(dtype)
+            values = _ATOMICS[name](old, added).view(BYTE)
+            if core.suspects.saw_overflow:
+                core.suspects.check_atomic(argument.name, old, added, values.view(dtype))
         target[pick] = values
 
     def _check_marks(self, core: Core, offset: int, inside: Array | None) -> None:
-        ub, source, argument = core.ub, self.record.reads[0], self.argument
+        ub, suspects, source, argument = core.ub, core.suspects, self.record.reads[0], self.argument
         action, address = f"stores to {argument.name}", ub.undefined.first(source, inside)
         if argument.role == "workspace" and not self.atomic:
             # Whole blocks go to a workspace for the sake of a few elements. The rest only matters if it is used.
-            if address is not None:
-                marked = ub.undefined.window(source).array != 0
-                argument.written.remove(
-                    self.footprint.offsets()[marked if inside is None else marked & inside] + offset
-                )
-            elif ub.undefined.is_clear(source):
-                core.suspects.check(source, action, inside, spared=STALE)
+            for shadow, note in (
+                (ub.undefined, argument.written.remove),
+                (suspects.shadows.get(STALE), argument.note_stale),
+            ):
+                if shadow and shadow.first(source, inside) is not None:
+                    marked = shadow.window(source).array != 0
+                    note(self.footprint.offsets()[marked if inside is None else marked & inside] + offset)
+            suspects.check(source, action, inside, spared=STALE)
         elif address is not None:
             undefined.report_undefined(ub, source.buffer, address, action)
-        elif core.suspects.check(source, action, inside) and inside is None:
+        elif suspects.check(source, action, inside) and inside is None:
             self.clean_at = ub.mark_epoch

@@ -53,6 +53,6 @@ class Launch:
         argument = Argument(name, value, self.settings.compute, self.settings.before_write)
         argument.stores = self.settings.stores
         self.arguments[argument] = GmRaces(argument)
-        self.scalar_caches[argument] = ScalarCaches(self.arguments[argument])
+        self.scalar_caches[argument] = ScalarCaches(self.arguments[argument], self.policy.auto_sync)
         self.run.written[name] = argument.written, argument.dtype.itemsize
         return argument

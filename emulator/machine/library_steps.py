@@ -57,7 +57,7 @@ class AccumulatingStep(RelayedStep):
         RelayedStep.issue(self, core, offset)
         ub, result = core.ub, self.record.writes[0]
         where = slice(result.address, result.address + result.footprint.hi)
-        core.results["reduce_sum"] = None if any(ub.undefined.bytes[where]) else bytes(ub.memory[where])
+        core.results["reduce_sum"] = None if any(ub.undefined.bytes[where]) else (bytes(ub.memory[where]), result)
 
 
 def library_step(core: Core, record: Instruction, computes: bool) -> Step:

@@ -7,6 +7,7 @@ import numpy as np
 from tilemu.emulator.checks.gm_races import READ, WRITE, GmAccess
 from tilemu.emulator.checks.operands import check_ub_bounds, report_gm_bounds
 from tilemu.emulator.checks.outputs import report_unwritten_use
+from tilemu.emulator.checks.suspects import report_stale_gm
 from tilemu.emulator.checks.ub_races import Access
 from tilemu.emulator.checks.undefined import report_undefined
 from tilemu.emulator.dtypes import BYTE, DType
@@ -40,14 +41,14 @@ def load_ub(core: Core, buffer: Buffer, address: int, dtype: DType) -> Any:
     if not ub.undefined.bytes.startswith(_DEFINED[size], address):
         report_undefined(ub, buffer, address, "reads as a scalar")
     elif suspects.shadows or buffer in suspects.unfilled:
-        suspects.load_scalar(Operand("src", buffer, address, BYTE, _BYTES[size]), value)
+        suspects.load_scalar(Operand("src", buffer, address, BYTE, _BYTES[size]), value, core.site)
     return value
 
 
 def store_ub(core: Core, buffer: Buffer, address: int, dtype: DType, value: Any) -> None:
     ub, size, suspects = core.ub, dtype.itemsize, core.suspects
     if _touch_ub(core, buffer, address, size, True):
-        if suspects.shadows or suspects.scalar_origin or buffer in suspects.unfilled:
+        if suspects.shadows or suspects.made_scalars or buffer in suspects.unfilled:
             suspects.store_scalar(Operand("dst", buffer, address, BYTE, _BYTES[size]), value)
         ub.undefined.memory[address : address + size] = _DEFINED[size]
         if core.compute:
@@ -75,6 +76,8 @@ def load_gm(core: Core, argument: Argument, offset: int, dtype: DType) -> Any:
     in_slack = not inside and 0 <= offset <= argument.slack_end - footprint.hi
     if in_slack or (inside and argument.has_undefined and argument.written.missing(footprint, offset) is not None):
         report_unwritten_use(argument, offset, "reads")
+    elif argument.fresh and argument.fresh.missing(footprint, offset) is not None:
+        report_stale_gm(argument.name)
     if not core.compute:
         return None
     return np.frombuffer(argument.bytes, dtype, 1, offset)[0] if inside else dtype.type(0)

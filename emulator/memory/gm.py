@@ -86,6 +86,7 @@ class Argument:
         self.kept_written = marked.written
         self.written = marked.written if marked.written and not self.role else Coverage(self.size)
         self.has_undefined = bool(self.role or (marked.written and len(marked.written.gaps())))
+        self.fresh: Coverage | None = None  # once a workspace has been given stale bytes: all the others
         self.last_store: tuple[int, Site] | None = None  # its core and site
         self.stores: list[Store] | None = None  # where each is to be added
         self.given = value
@@ -105,8 +106,16 @@ class Argument:
     def note_store(self, core: int, site: Site, offset: int, footprint: Footprint) -> None:
         self.written.add(footprint, offset)
         self.last_store = core, site
+        if self.fresh:
+            self.fresh.add(footprint, offset)
         if self.stores is not None:
             self.stores.append(Store(self.source, self.name, core, site, offset, footprint))
+
+    def note_stale(self, offsets: Array) -> None:
+        if self.fresh is None:
+            self.fresh = Coverage(self.size)
+            self.fresh.add_range(0, self.size)
+        self.fresh.remove(offsets)
 
     def begin_writing(self) -> None:
         if not takes_results(self.source):

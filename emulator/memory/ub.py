@@ -70,6 +70,8 @@ class UnifiedBuffer:
         self.undefined = Shadow(len(self.bytes))
         self.mark_epoch = 0  # grows whenever a shadow of the UB gains a mark
         self._buffers: dict[Hashable, Buffer] = {}
+        self._queue_buffers: list[Buffer] = []
+        self.queues_have_aliases = False  # whether any other buffer has shared bytes with one of a queue
         scratch_start = self.size - LIBRARY_SCRATCH
         self.library = Buffer(scratch_start, LIBRARY_SCRATCH, Use.LIBRARY, "the library's scratch")
         self.compare_mask = Buffer(self.reach, BLOCK, Use.REGISTER, "the compare mask")
@@ -85,9 +87,14 @@ class UnifiedBuffer:
         """The one Buffer object for this declaration, so that cores and iterations share decoded calls."""
         key = (start, size, label, site.line, site.name, slot)
         line = None if site is NOWHERE else site.line
-        return self._buffers.get(key) or remember(
-            self._buffers, key, Buffer(start, size, use, label, line, site.name, slot)
-        )
+        return self._buffers.get(key) or self._declare(key, Buffer(start, size, use, label, line, site.name, slot))
+
+    def _declare(self, key: Hashable, new: Buffer) -> Buffer:
+        if not self.queues_have_aliases:
+            others = self._buffers.values() if new.use is Use.QUEUE else self._queue_buffers
+            self.queues_have_aliases = any(old.start < new.end and new.start < old.end for old in others)
+            self._queue_buffers += [new] * (new.use is Use.QUEUE)
+        return remember(self._buffers, key, new)
 
 
 def _aligned(size: int) -> Array:

@@ -193,10 +193,22 @@ def convert(value: Any, dtype: DType) -> Any:
                 warn_unportable(f"pyasc cannot convert a runtime {source} to {target}", cure)
         if isinstance(value, Unknown):
             return None
-        return value.plain if source.dtype is dtype else to_element(value.plain, dtype)
+        if source.dtype is dtype:
+            return value.plain
+        if not math.isfinite(converted := to_element(value.plain, dtype)):
+            _note_non_finite(converted, value.plain)
+        return converted
     if not isinstance(value, NUMBERS):
         raise TypeError(f"expected a number, not {type(value).__name__}")
     return to_element(value, dtype)
+
+
+def _note_non_finite(result: Any, *operands: Any) -> None:
+    suspects = current_core().suspects
+    origins = [suspects.scalar_origin(operand) for operand in operands if not math.isfinite(operand)]
+    suspects.note_scalar(
+        result, max(origins, default=f"the scalar arithmetic of {here()} made it from finite operands")
+    )
 
 
 def _operand(own: Scalar, other: Any) -> Any:
@@ -274,8 +286,8 @@ def _real_method(function: Callable[..., Any], reflected: bool) -> Callable[...,
             return from_memory(None, self.dtype)
         result = _new(type(self))
         result.plain = function(value, self.plain) if reflected else function(self.plain, value)
-        if not math.isfinite(result.plain) and math.isfinite(value) and math.isfinite(self.plain):
-            current_core().suspects.scalar_origin = f"the scalar arithmetic of {here()} made it from finite operands"
+        if not math.isfinite(result.plain):
+            _note_non_finite(result.plain, value, self.plain)
         return result
 
     return method

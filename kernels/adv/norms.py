@@ -83,10 +83,10 @@ def _weight_gradients(normalised: Array, dy: Array) -> tuple[Array, Array]:
     return (normalised * dy).sum(axis=0), dy.sum(axis=0)
 
 
-_LAYERNORM = Routine("layernorm", _layernorm, in_place=InPlace.ALLOWED, neutral=0)
-_WITH_RSTD = Routine("layernorm", _layernorm_with_rstd, own_types=_WEIGHTS | _STATISTICS, neutral=0)
+_LAYERNORM = Routine("layernorm", _layernorm, in_place=InPlace.ALLOWED, neutral=np.nan)
+_WITH_RSTD = Routine("layernorm", _layernorm_with_rstd, own_types=_WEIGHTS | _STATISTICS, neutral=np.nan)
 _NORMALIZE = Routine("normalize", _normalize, own_types=_WEIGHTS | _STATISTICS)
-_DEEPNORM = Routine("deepnorm", _deepnorm, in_place=InPlace.ALLOWED, neutral=0)
+_DEEPNORM = Routine("deepnorm", _deepnorm, in_place=InPlace.ALLOWED, neutral=np.nan)
 _GRAD = Routine("layernorm_grad", _gradient, in_place=InPlace.ALLOWED)
 _GRAD_BETA = Routine("layernorm_grad_beta", _weight_gradients, in_place=InPlace.ALLOWED)
 

@@ -54,7 +54,7 @@ def _mean_of_rows(x: Array, accumulator: DType) -> Array:
 
 
 _SUM = Routine("sum", _sum_of_neighbours, neutral=0)
-_MEAN = Routine("mean", _mean_of_rows, neutral=0)
+_MEAN = Routine("mean", _mean_of_rows, neutral=np.nan)
 
 
 def _along_rows(
@@ -108,7 +108,8 @@ def _by_halves(fold: Callable[[Array, Array], Array], scales: bool = False) -> C
 
 
 def _by_pattern(kind: str, fold: Callable[[Array, Array], Array], step: str, types: str, neutral: float) -> Call:
-    routine = Routine(f"reduce_{kind}", _by_halves(fold, kind == "mean"), types, neutral=neutral)
+    compute = _by_halves(fold, kind == "mean")
+    routine = Routine(f"reduce_{kind}", compute, types, neutral=neutral, overflows=step in ("add", "mul"))
 
     def decode(
         dst: UbView,
@@ -175,7 +176,7 @@ def cumsum(
 CALLS = (
     instruction(_sum, name="sum"),
     _by_pattern("sum", np.add, "add", "f32", 0),
-    _by_pattern("mean", np.add, "add", "f16 f32", 0),
+    _by_pattern("mean", np.add, "add", "f16 f32", np.nan),
     _by_pattern("prod", np.multiply, "mul", "f32", 1),
     _by_pattern("max", np.maximum, "max", "f16 f32", -np.inf),
     _by_pattern("min", np.minimum, "min", "f16 f32", np.inf),

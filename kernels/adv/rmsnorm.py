@@ -31,7 +31,7 @@ def _taint(marks: list[Array], values: object, ori_h: int, *_: object) -> Array:
     return np.asarray(x | x[:, :ori_h].any(axis=1, keepdims=True) | gamma)
 
 
-_RMSNORM = Routine("rmsnorm", _compute, in_place=InPlace.ALLOWED, taint=_taint, neutral=0)
+_RMSNORM = Routine("rmsnorm", _compute, in_place=InPlace.ALLOWED, taint=_taint, neutral=np.nan)
 
 
 def _rmsnorm(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import barrier, launch, local, verdict
+from harness import barrier, launch, local, sync, verdict
 
 from tilemu import asc
 
@@ -52,6 +52,10 @@ ACTIONS = {
         "0:set:9 1:store:0",
         "1:set:9 0:store:0",
         "0:set:9 0:flush:0 1:store:0",
+        "0:store:0 1:get:9 meet 1:get:0",
+        "1:store:0 0:get:9 meet 0:get:0",
+        "0:set:0 0:flush:0 1:get:9 meet 1:get:0",
+        "0:set:0 0:flush:0 1:get:9 meet 1:set:9",
     ],
 )
 def test_faults(program):
@@ -71,6 +75,7 @@ def test_faults(program):
         "0:store:0 meet 1:set:9",
         "0:set:9 0:flush:0 meet 1:store:0",
         "1:set:16 0:store:8",
+        "0:store:0 1:get:9 meet 1:flush:0 1:get:0",
     ],
 )
 def test_clean_twins(program):
@@ -80,3 +85,18 @@ def test_clean_twins(program):
 @pytest.mark.parametrize("program", ["0:set:0 1:set:9", "0:set:0 1:load:0", "0:set:0 1:store:0"])
 def test_unordered_cores_are_a_race(program):
     assert verdict(run(program)) == {"core-race"}
+
+
+@pytest.mark.parametrize(("auto_sync", "waits"), [(True, False), (False, True), (False, False)])
+def test_a_scalar_tail_overtakes_the_copy_of_its_row(auto_sync, waits):
+    def body(y):
+        asc.TPipe()
+        asc.duplicate(tile := local(asc.int32, 0, 8), 1, 8)
+        barrier()
+        asc.data_copy(y, tile, 8)
+        if waits:
+            sync("MTE3_S")
+        y.set_value(8, 1)
+
+    run = launch(body, np.zeros(16, np.int32), auto_sync=auto_sync)
+    assert verdict(run) == (set() if auto_sync or waits else {"scalar-cache"})

@@ -12,6 +12,7 @@ from mutation.measure import VERDICTS, measure, mutants
 from mutation.subjects import CASES, EXAMPLES
 
 from tilemu.emulator.checks import gm_races, scalar_cache, suspects, ub_races, undefined
+from tilemu.emulator.memory import coverage
 
 PER_MUTATION = 16
 
@@ -49,7 +50,6 @@ def test_oracle_tells_harmful_from_harmless():
     assert {outcome.verdict for outcome in outcomes()} == set(VERDICTS)
     harms = set().union(*(outcome.harms for outcome in outcomes()))
     assert harms >= {"race", "core-race", "sync", "lifetime", "uninitialized", "out-of-bounds", "misaligned"}
-    assert harms >= {"unwritten", "scalar-cache", *trial.SUSPECT}
     # Schedules confirm the graph: they change the results of races and cache faults, and of nothing else.
     shown = [outcome for outcome in outcomes() if outcome.schedule_shows]
     assert shown
@@ -57,19 +57,25 @@ def test_oracle_tells_harmful_from_harmless():
 
 
 @pytest.mark.parametrize(
-    ("owner", "check", "harm"),
+    ("owner", "check", "harm", "subject", "mutation"),
     [
-        (ub_races.UbRaces, "check", "race"),
-        (gm_races.GmRaces, "check", "core-race"),
-        (undefined, "report_undefined", "uninitialized"),
-        (scalar_cache, "report", "scalar-cache"),
-        *((suspects, "report", kind) for kind in sorted(trial.SUSPECT)),
+        (ub_races.UbRaces, "check", "race", "ping_pong", "drop both ends of a flag"),
+        (gm_races.GmRaces, "check", "core-race", "atomic", "drop a barrier or sync_all"),
+        (undefined, "report_undefined", "uninitialized", "aliased", "drop an instruction"),
+        (coverage.Coverage, "gaps", "unwritten", "aliased", "end a loop early"),
+        (scalar_cache, "report", "scalar-cache", "tails", "drop a barrier or sync_all"),
+        (suspects, "report", "stale", "lookup", "shorten a copy or count"),
+        (suspects, "report", "padding", "moments", "change a filler"),
+        (suspects, "report", "non-finite", "safe_log", "change a scalar"),
     ],
 )
-def test_a_disabled_check_shows_as_a_miss(monkeypatch, owner, check, harm):
-    harmed = [outcome for outcome in outcomes() if outcome.harms == {harm}]
-    monkeypatch.setattr(owner, check, lambda *args, **options: None)
-    assert any(measure(outcome.case, outcome.edit).disagreement == "missed" for outcome in harmed)
+def test_a_disabled_check_shows_as_a_miss(monkeypatch, owner, check, harm, subject, mutation):
+    cases = [case for case in CASES if case.subject == f"extra: {subject}"]
+    measured = (measure(case, edit) for case in cases for edit in case.edits() if edit.mutation == mutation)
+    harmed = next(outcome for outcome in measured if outcome.harms == {harm})
+    assert harmed.disagreement is None
+    monkeypatch.setattr(owner, check, lambda *args, **options: [])
+    assert measure(harmed.case, harmed.edit).disagreement == "missed"
 
 
 def test_oracle_imports_nothing_from_tilemu():

@@ -88,7 +88,8 @@ def judge(code, drive, auto_sync):
 
 def check(code, drive, auto_sync):
     names = {name: getattr(asc, name) for name in (*asc.__all__, "adv")}
-    module = load(code, SimpleNamespace(**names | {"jit": partial(asc.jit, auto_sync=auto_sync)}))
+    jit = partial(asc.jit, auto_sync=auto_sync, kernel_type=asc.KernelType.MIX_AIV_1_0)  # the type for sync_all
+    module = load(code, SimpleNamespace(**names | {"jit": jit}))
     with tilemu.capture(on_fault="collect") as runs:
         output = drive(module)
     (run,) = runs

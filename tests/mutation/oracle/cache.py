@@ -45,9 +45,13 @@ def _missed_stores(stay, reader, read):
             yield "scalar-cache", reader.line, store.line
 
 
+def _has_landed(copy, fetch):
+    return (fetch.node.starts_after if copy.node.core == fetch.node.core else fetch.node.follows)(copy.node)
+
+
 def _missed_write(stay, writer, written, writers_stay):
     """Unless it has landed before the fetch, the cached line lacks a write, and a write-back undoes it."""
-    if writers_stay.ends_before(stay.fetch) if writers_stay else stay.fetch.node.follows(writer.node):
+    if writers_stay.ends_before(stay.fetch) if writers_stay else _has_landed(writer, stay.fetch):
         return
     stores = stay.touches("write")
     for store, _ in stores if writers_stay else ():

@@ -79,8 +79,13 @@ def data_copy_pad(dst, src, params, pad=None):
     require(0 <= pad.left * size <= BLOCK and 0 <= pad.right * size <= BLOCK, "range")
     row = round_up(pad.left * size + length + pad.right * size) if length else 0
 
+    core = this_core()
+    if pad.is_pad:
+        core.pad_value = np.array([pad.value], dst.dtype.numpy).tobytes()
+    value = np.frombuffer(core.pad_value.ljust(size, b"\0")[:size], np.uint8)
+
     def fill(bursts):
-        return np.array([pad.value], dst.dtype.numpy).view(np.uint8) if pad.left or pad.right else bursts[:, :size]
+        return value if pad.left or pad.right else bursts[:, :size]
 
     to, source = _bursts(dst, count, row, row + dst_gap * BLOCK), _bursts(src, count, length, length + src_gap)
-    return _load(dst, to, src, source, pad.left * size, fill if pad.is_pad or not (pad.left or pad.right) else None)
+    return _load(dst, to, src, source, pad.left * size, fill if core.pad_value or not (pad.left or pad.right) else None)

@@ -12,7 +12,7 @@ class Node:
     core: int
     pipe: str
     ancestors: int  # bit i is set if there is a path from node i
-    forerunners: int  # the same, where each cache flush also leads to all that its core issues later
+    forerunners: int  # the same, with the orders that hold for the scalar cache but cure no race
 
     def follows(self, other):
         return bool(self.ancestors >> other.index & 1)
@@ -28,19 +28,19 @@ class Graph:
         self.gate = defaultdict(list)  # by (core, pipe): the wait that holds back its later work
         self.flushes = defaultdict(list)  # by core
 
-    def add(self, core, pipe, parents):
+    def add(self, core, pipe, parents, after=()):
         ancestors = 0
         for parent in parents:
             ancestors |= parent.ancestors | 1 << parent.index
         forerunners = 0
-        for parent in (*parents, *self.flushes[core][-1:]):
+        for parent in (*parents, *after, *self.flushes[core][-1:]):
             forerunners |= parent.forerunners | 1 << parent.index
         self.size += 1
         return Node(self.size - 1, core, pipe, ancestors, forerunners)
 
-    def work(self, core, pipe, parents=()):
+    def work(self, core, pipe, parents=(), after=()):
         """An instruction. It may overtake earlier ones of its pipe, but not a wait."""
-        node = self.add(core, pipe, [*parents, *self.gate[core, pipe]])
+        node = self.add(core, pipe, [*parents, *self.gate[core, pipe]], after)
         self.given[core, pipe].append(node)
         return node
 

@@ -60,7 +60,7 @@ NAMES = {
     **_TYPES,
     **vector.CALLS,
     **dict.fromkeys(("TPosition", "HardEvent", "PipeID", "RoundMode", "ReduceOrder", "CacheLine"), _Names()),
-    **dict.fromkeys(("CMPMODE", "SelMode", "MaskMode"), _Names()),
+    **dict.fromkeys(("CMPMODE", "SelMode", "MaskMode", "KernelType"), _Names()),
     **{name: getattr(tensors, name) for name in ("TPipe", "TQue", "TBuf", "TBufPool", "LocalMemAllocator")},
     **{name: getattr(copies, name) for name in vars(copies) if name.startswith(("data_copy", "DataCopy"))},
     **{name: partial(_flag, name) for name in ("set_flag", "wait_flag")},
@@ -88,4 +88,8 @@ NAMES = {
 
 def oracle_language(machines, **options):
     """An `asc` whose launches append their Machine to `machines`."""
-    return SimpleNamespace(**NAMES, jit=partial(Kernel, machines=machines, **options))
+
+    def jit(function=None, kernel_type=None):
+        return Kernel(function, machines, **options) if function else jit
+
+    return SimpleNamespace(**NAMES, jit=jit)

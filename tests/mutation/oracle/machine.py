@@ -107,13 +107,13 @@ class Machine:
             for old, before in self.touches[touch.memory]
             if touch.conflicts(before)
         ]
-        parents = list(after)
+        parents = []
         for old in {old.node for old, _, _ in conflicts if old.node.core == core}:
             if old.pipe == pipe and (pipe == "S" or (pipe == "V" and self.auto_sync)):
                 parents.append(old)
             elif self.auto_sync and "S" in (old.pipe, pipe):  # the compiler's flag, set as early as it can be
                 self.graph.wait(core, pipe, self.graph.drained_at(old))
-        new.node = self.graph.work(core, pipe, parents)
+        new.node = self.graph.work(core, pipe, parents, after)
         self.instructions.append(new)
         action(self.state, new)
         for touch in touches:
@@ -143,6 +143,7 @@ class Core(greenlet):
         self.queues = []
         self.atomic = None
         self.mask, self.counter_mode = FULL_MASK, False
+        self.pad_value = b""  # the register, which a copy that pads sets for later ones
         self.cache = {}  # the Stay of each (core, argument, line)
         self.last_cached = ()  # the scalar unit uses its cache in order
         self.was_given_non_finite = False  # as a scalar
@@ -158,8 +159,14 @@ class Core(greenlet):
             self.machine.lapse("state")
 
     def access_through_cache(self, touch, action):
-        instruction = self.machine.issue(self.index, "S", [touch], action, self.last_cached)
-        key, self.last_cached = (self.index, touch.memory, min(touch.bytes) // LINE), [instruction.node]
+        key, after = (self.index, touch.memory, min(touch.bytes) // LINE), list(self.last_cached)
+        if (
+            self.machine.auto_sync
+        ):  # a compiler cannot tell lines apart, so it waits for the core's stores to the tensor
+            earlier = (old.node for old, _ in self.machine.touches[touch.memory])
+            after += [node for node in earlier if (node.core, node.pipe) == (self.index, "MTE3")]
+        instruction = self.machine.issue(self.index, "S", [touch], action, after)
+        self.last_cached = [instruction.node]
         if key not in self.cache:
             self.cache[key] = Stay(*key[1:])
             self.machine.stays.append(self.cache[key])

@@ -1,10 +1,11 @@
 """Vector instructions, one repeat after another. An operand is a tensor and its lanes' addresses in each repeat."""
 
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
 from mutation.oracle.machine import FULL_MASK, this_core
-from mutation.oracle.memory import FILLER, UNDEFINED, bytes_of, joined, whole
+from mutation.oracle.memory import FILLER, FLAWLESS, UB_BYTES, UNDEFINED, Memory, bytes_of, joined, whole
 from mutation.oracle.tensors import BLOCK, Type, flaws_of_scalar, issue, require, round_up
 
 REPEAT = 256
@@ -60,14 +61,34 @@ def _byte_sets(operand):
     return [set(bytes_of(repeat, tensor.dtype.sizeof()).reshape(-1).tolist()) for repeat in repeats]
 
 
-def _check_overlap(dst, src, in_lane, may_accumulate):
+def _check_overlap(dst, src, in_lane, may_accumulate, changes_values):
     machine, written = this_core().machine, set()
     for writes, reads, to, source in zip(_byte_sets(dst), _byte_sets(src), dst[1], src[1], strict=True):
         if reads & written and not may_accumulate:
-            machine.harm("overlap")
-        elif in_lane and reads & writes and not np.array_equal(to, source):
+            (machine.harm if changes_values() else machine.lapse)("overlap")
+            return
+        if in_lane and reads & writes and not np.array_equal(to, source):
             machine.lapse("overlap")
         written |= writes
+
+
+def _apply(function, dst, sources, before, after):
+    """One repeat after another, with the sources from one memory and the results into another."""
+    for repeat, to in enumerate(dst[1]):
+        loaded = [before.load(addresses[repeat], tensor.dtype.numpy) for tensor, addresses in sources]
+        after.store(to, dst[0].dtype.numpy, *function([each[0] for each in loaded], [each[1] for each in loaded]))
+
+
+def _order_matters(function, dst, sources):
+    """Whether, on random data, repeats that read earlier results give other values than if all were read first."""
+    noise, rng = Memory(np.zeros(UB_BYTES, np.uint8), FLAWLESS), np.random.default_rng(1)
+    for tensor, repeats in sources:
+        at, dtype = np.concatenate(repeats), tensor.dtype.numpy
+        noise.store(at, dtype, rng.uniform(1, 3 if dtype.kind == "f" else 250, len(at)), FLAWLESS)
+    in_turn, read_first = deepcopy(noise), deepcopy(noise)
+    _apply(function, dst, sources, in_turn, in_turn)
+    _apply(function, dst, sources, noise, read_first)
+    return not np.array_equal(in_turn.data, read_first.data)
 
 
 def spoil(ub, touch):
@@ -77,28 +98,33 @@ def spoil(ub, touch):
 def _run(function, dst, *sources, align=BLOCK, in_lane=True, accumulates=False, scratch=(), relayed=False):
     """`function(values, flaws)` gets one array of each for every source, and returns one of each."""
     touches = [_touch("write", dst, align), *(_touch("read", source) for source in sources), *scratch]
+
+    def changes_values():
+        """Only arithmetic is tried out. Of the moves, which work on bytes, one in place is known to change nothing."""
+        if dst[0].dtype.sizeof() == 1:
+            return not (in_lane and all(map(np.array_equal, dst[1], sources[0][1])))
+        return not in_lane or _order_matters(function, dst, sources)
+
     for index, source in enumerate(sources):
         if touches[0].conflicts(touches[1 + index]):
-            _check_overlap(dst, source, in_lane, accumulates and index == 1)
-
-    held = []  # a result on its way to the scalar pipe
+            _check_overlap(dst, source, in_lane, accumulates and index == 1, changes_values)
 
     def action(state, _):
         ub = state[dst[0].memory]
-        for repeat, to in enumerate(dst[1]):
-            loaded = [ub.load(addresses[repeat], tensor.dtype.numpy) for tensor, addresses in sources]
-            results = function([values for values, _ in loaded], [flaws for _, flaws in loaded])
-            for touch in scratch:
-                spoil(ub, touch)
-            (held.append if relayed else partial(store, ub))((to, dst[0].dtype.numpy, *results))
+        # A relayed result waits in a register for the scalar pipe.
+        _apply(function, dst, sources, ub, state[dst[0].memory, "register"] if relayed else ub)
+        for touch in scratch:
+            spoil(ub, touch)
 
-    def store(ub, result):
-        ub.store(*result)
+    def store_register(state, _):
+        for to in dst[1]:
+            dtype = dst[0].dtype.numpy
+            state[dst[0].memory].store(to, dtype, *state[dst[0].memory, "register"].load(to, dtype))
 
     issue("V", touches[relayed:], action)
     if relayed:
         this_core().flag_pair("V_S")
-        issue("S", touches[:1], lambda state, _: held and store(state[dst[0].memory], held.pop()))
+        issue("S", touches[:1], store_register)
         this_core().flag_pair("S_V")
         this_core().flag_pair("S_MTE3")
 
