@@ -182,7 +182,6 @@ def tails_kernel(x, y, rows: int, columns: int):
         asc.pipe_barrier(asc.PipeID.PIPE_ALL)
         for column in range(body, columns):
             y_gm.set_value(start + column, x_gm.get_value(start + column))
-        asc.data_cache_clean_and_invalid(asc.CacheLine.SINGLE_CACHE_LINE, y_gm[start + body :])
         asc.data_cache_clean_and_invalid(asc.CacheLine.SINGLE_CACHE_LINE, y_gm[start + columns - 1 :])
 
 

@@ -60,7 +60,7 @@ def test_oracle_tells_harmful_from_harmless():
     ("owner", "check", "harm", "subject", "mutation"),
     [
         (ub_races.UbRaces, "check", "race", "ping_pong", "drop both ends of a flag"),
-        (gm_races.GmRaces, "check", "core-race", "atomic", "drop a barrier or sync_all"),
+        (gm_races.GmRaces, "check", "core-race", "in_place", "overlap two cores"),
         (undefined, "report_undefined", "uninitialized", "aliased", "drop an instruction"),
         (coverage.Coverage, "gaps", "unwritten", "aliased", "end a loop early"),
         (scalar_cache, "report", "scalar-cache", "tails", "drop a barrier or sync_all"),
