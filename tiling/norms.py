@@ -114,7 +114,11 @@ def layernorm_grad_tiling(
 
 
 def layernorm_grad_beta_tiling(
-    shape: Shape, dtype: object, tmp_bytes: SupportsIndex, ori_h: SupportsIndex | None = None
+    shape: Shape,
+    dtype: object,
+    tmp_bytes: SupportsIndex,
+    ori_h: SupportsIndex | None = None,
+    reuse_source: bool = False,
 ) -> LayerNormGradTiling:
     b, s, h, data = _axes(shape, dtype, ori_h)
     copies = 2 * h if element_bytes(dtype) < WORD else 0

@@ -111,6 +111,7 @@ _RULES: dict[str, Callable[..., tuple[int, int]]] = {
     "softmax_flash_v3": _flash_v3,
     "rmsnorm": rmsnorm.scratch,
     "topk": topk.scratch,
+    "sort": topk.sort_scratch,
     **elementwise.SCRATCH_RULES,
     **movement.SCRATCH_RULES,
     **norms.SCRATCH_RULES,

@@ -1,9 +1,11 @@
-"""The tiling and scratch of TopK."""
+"""The tiling and scratch of TopK, and the scratch of Sort."""
 
+import math
 from enum import IntEnum
 from typing import NamedTuple, SupportsIndex
 
-from tilemu.emulator.chips import BLOCK, Chip, round_up
+from tilemu.emulator.chips import BLOCK, REPEAT, Chip, round_up
+from tilemu.emulator.dtypes import as_dtype
 from tilemu.tiling.costs import WORD
 from tilemu.tiling.sizes import Shape, TilingError, element_bytes, rows_and_columns, whole
 
@@ -73,4 +75,22 @@ def scratch(
 ) -> tuple[int, int]:
     (rows, inner), small = rows_and_columns(shape), mode == TopKMode.TOPK_NSMALL
     size = _scratch_bytes(inner * (rows if small else 1), WORD, init_index, small, largest)
+    return size, size
+
+
+def sort_scratch(
+    shape: Shape,
+    dtype: object,
+    chip: Chip,
+    radix: bool = False,
+    index_bytes: int = 0,
+    makes_indices: bool = False,
+    reuse_source: bool = False,
+) -> tuple[int, int]:
+    """A merge sort keeps a record for each element. The 950's radix sort keeps buckets, and copies of what it sorts."""
+    count, itemsize = math.prod(rows_and_columns(shape)), as_dtype(dtype).itemsize
+    if not radix:
+        return count * _RECORD, count * _RECORD
+    copies = WORD * makes_indices if reuse_source else itemsize + index_bytes
+    size = 2 * REPEAT + round_up(count) * (7 + (copies if itemsize > 1 else -2 * makes_indices))
     return size, size

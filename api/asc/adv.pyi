@@ -14,8 +14,10 @@ from tilemu.kernels.adv.movement import PadParams as PadParams
 from tilemu.kernels.adv.movement import UnPadParams as UnPadParams
 from tilemu.kernels.adv.norms import LayerNormPara as LayerNormPara
 from tilemu.kernels.adv.quantisation import AntiQuantShapeInfo as AntiQuantShapeInfo
+from tilemu.kernels.adv.quantisation import DeQuantMode as DeQuantMode
 from tilemu.kernels.adv.quantisation import DequantParams as DequantParams
 from tilemu.kernels.adv.quantisation import QuantConfig as QuantConfig
+from tilemu.kernels.adv.reductions import CumSumAlgorithm as CumSumAlgorithm
 from tilemu.kernels.adv.reductions import CumSumConfig as CumSumConfig
 from tilemu.kernels.adv.reductions import CumSumInfo as CumSumInfo
 from tilemu.kernels.adv.reductions import SumParams as SumParams
@@ -216,11 +218,10 @@ def deepnorm(dst: LocalTensor, mean: LocalTensor, variance: LocalTensor, src: Lo
         is_reuse_source: Whether the call may overwrite its source.
     """
 
-def dequant(dst: LocalTensor, src: LocalTensor, scale: LocalTensor | float, params: DequantParams | int | None = None, temp_buffer: LocalTensor | None = None, multi_row: bool = False) -> None:
+def dequant(dst: LocalTensor, src: LocalTensor, scale: LocalTensor | float, params: DequantParams | int | None = None, temp_buffer: LocalTensor | None = None, mode: DeQuantMode = DeQuantMode.DEQUANT_WITH_SINGLE_ROW) -> None:
     """dst = src * scale, with one scale or one for each column. The rows of dst lie on the 32-byte grid.
 
-    Without `DequantParams`, a row is as long as `scale`, and `params` is a count of elements. Unless `multi_row`,
-    a single row that is a multiple of `cal_count` counts as several rows.
+    Without `DequantParams`, a row is as long as `scale`, and `params` is a count of elements.
 
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
@@ -565,7 +566,7 @@ def round(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buf
     """
 
 @overload
-def select(dst: LocalTensor, src: LocalTensor, scalar: float, mask: LocalTensor, info: MaskShapeInfo, temp_buffer: LocalTensor | None = None, is_reuse_mask: bool = True) -> None:
+def select(dst: LocalTensor, src0: LocalTensor, scalar: float, mask: LocalTensor, info: MaskShapeInfo, temp_buffer: LocalTensor | None = None, is_reuse_mask: bool = True) -> None:
     """dst = the first source where the mask is 0, and the second elsewhere. One of the two is a number.
 
     Args:
@@ -574,12 +575,12 @@ def select(dst: LocalTensor, src: LocalTensor, scalar: float, mask: LocalTensor,
         temp_buffer: Scratch in the UB, which the call overwrites.
     """
 @overload
-def select(dst: LocalTensor, scalar: float, src: LocalTensor, mask: LocalTensor, info: MaskShapeInfo, temp_buffer: LocalTensor | None = None, is_reuse_mask: bool = True) -> None:
+def select(dst: LocalTensor, scalar: float, src1: LocalTensor, mask: LocalTensor, info: MaskShapeInfo, temp_buffer: LocalTensor | None = None, is_reuse_mask: bool = True) -> None:
     """dst = the first source where the mask is 0, and the second elsewhere. One of the two is a number.
 
     Forms:
-        select(dst, src, scalar, mask, info, temp_buffer=None, is_reuse_mask=True)
-        select(dst, scalar, src, mask, info, temp_buffer=None, is_reuse_mask=True)
+        select(dst, src0, scalar, mask, info, temp_buffer=None, is_reuse_mask=True)
+        select(dst, scalar, src1, mask, info, temp_buffer=None, is_reuse_mask=True)
 
     Args:
         scalar: A number, converted to the type of the elements.

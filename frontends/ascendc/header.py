@@ -11,10 +11,9 @@ from tilemu.emulator.chips import Chip
 from tilemu.emulator.runtime.calls import Form
 from tilemu.emulator.runtime.params import ShapeInfo
 from tilemu.emulator.runtime.tensors import GlobalTensor, GmView, LocalTensor, UbView
-from tilemu.frontends.ascendc import cache, graph, structs
-from tilemu.frontends.ascendc.signatures import FUNCTIONS_IN_CPP, TABLE, TYPES, Function, camel_case, spellings
+from tilemu.frontends.ascendc import cache, graph, library_calls, library_host, structs
+from tilemu.frontends.ascendc.signatures import BASIC, TABLE, TYPES, Function, camel_case, spellings
 from tilemu.frontends.ascendc.structs import ENUM_NAMES, STRUCT_NAMES, STRUCTS, TILINGS, literal, pairs
-from tilemu.kernels.adv.functions import FUNCTIONS
 
 INCLUDE = Path(__file__).parent / "include"
 
@@ -22,7 +21,8 @@ INCLUDE = Path(__file__).parent / "include"
 _ALIASES = {
     "kernel_operator.h": "kernel_operator_list_tensor_intf.h kernel_operator_intf.h kernel_basic_intf.h "
     "kernel_tensor.h kernel_tpipe.h kernel_common.h kernel_type.h kernel_utils.h kernel_log.h "
-    "basic_api/kernel_basic_intf.h basic_api/kernel_vec_intf.h adv_api/kernel_api.h lib/matmul_intf.h",
+    "basic_api/kernel_basic_intf.h basic_api/kernel_vec_intf.h adv_api/kernel_api.h lib/matmul_intf.h "
+    + library_calls.HEADERS,
     "tilemu_tilings.h": "kernel_tiling/kernel_tiling.h",
     "tiling/tiling_api.h": "adv_api/tiling_api.h tiling/platform/platform_ascendc.h platform/platform_ascendc.h "
     "register/tilingdata_base.h graph/tensor.h",
@@ -65,8 +65,7 @@ def folder_of(files: Mapping[str, str]) -> Path:
 
 @once
 def _files() -> dict[str, str]:
-    calls = [overload for function in FUNCTIONS_IN_CPP for overload in overloads(function)]
-    math = [f"TILEMU_MATH_SIZES({camel_case(name)}, {name})" for name in FUNCTIONS]
+    calls = [overload for function in BASIC + library_calls.HIGH_LEVEL for overload in overloads(function)]
     files = {
         "tilemu_prelude.h": "#include <tilemu/bridge.h>",
         "tilemu_graph_enums.h": f"#define TILEMU_GRAPH_ENUMS\n{graph.enums()}",
@@ -74,8 +73,8 @@ def _files() -> dict[str, str]:
         "tilemu_enums.h": structs.enum_declarations(),
         "tilemu_structs.h": "\n".join(structs.struct_declaration(name) for name in STRUCTS if name not in TILINGS),
         "tilemu_tilings.h": "\n".join(map(structs.struct_declaration, TILINGS)),
-        "tilemu_calls.h": "\n".join(["namespace AscendC {", *calls, "}"]),
-        "tilemu_math_sizes.h": "\n".join(math),
+        "tilemu_calls.h": "\n".join(["namespace AscendC {", *calls, *library_calls.spelt_out(), "}"]),
+        "tilemu_host_functions.h": "\n".join(library_host.functions()),
     }
     return files | {alias: f"#include <{ours}>" for ours, aliases in _ALIASES.items() for alias in aliases.split()}
 

@@ -12,14 +12,13 @@ _LARGE = 1 << 16  # elements; at this size scratch grows in proportion
 
 
 def _dtype(size: int, is_int: bool = False) -> str:
-    if size not in (2, 4):
-        raise ValueError(f"the size of the type is {size} bytes; it must be 2 or 4")
-    return f"{'int' if is_int else 'float'}{8 * size}"
+    if size not in (1, 2, 4, 8):
+        raise ValueError(f"the size of a type is {size} bytes; it must be 1, 2, 4 or 8")
+    return f"{'int' if is_int or size in (1, 8) else 'float'}{8 * size}"
 
 
 def _options(options: dict[str, Any]) -> dict[str, Any]:
-    if "stat_dtype" in options:
-        options["stat_dtype"] = _dtype(options["stat_dtype"])
+    options |= {name: _dtype(size) for name, size in options.items() if name.endswith(("_dtype", "accumulator"))}
     if "nz" in options:
         options["layout"] = "NZ" if options.pop("nz") else "ND"
     return options
@@ -30,8 +29,9 @@ class TilingCalls:
 
     target: Chip
 
-    def tiling(self, site: Site, api: str, shape: tuple[int, ...], size: int, tmp_bytes: int, **options: Any) -> bytes:
-        found = getattr(tiling, f"{api}_tiling")(shape, _dtype(size), tmp_bytes, **_options(options))
+    def tiling(self, site: Site, api: str, shape: tuple[int, ...], *args: Any, **options: Any) -> bytes:
+        """If there are `args`, the first is the size of the type."""
+        found = getattr(tiling, f"{api}_tiling")(shape, *map(_dtype, args[:1]), *args[1:], **_options(options))
         return structs.write(structs.STRUCT_NAMES[type(found)], found)
 
     def tmp_size(

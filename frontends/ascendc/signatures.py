@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 from tilemu.emulator.runtime.calls import Call
 from tilemu.emulator.table import CALLS
-from tilemu.kernels.adv.functions import FUNCTIONS
 from tilemu.kernels.adv.table import LIBRARY
 
 TABLE: dict[str, Call] = CALLS | {f"adv_{name}": call for name, call in LIBRARY.items()}
@@ -30,11 +29,11 @@ class Function(NamedTuple):
     waits: bool = False  # whether it can wait for another core
 
 
-def _each(calls: str, types: str = "", *forms: str, waits: bool = False) -> list[Function]:
+def each(calls: str, types: str = "", *forms: str, waits: bool = False) -> list[Function]:
     return [Function(call, "", types, forms, waits) for call in calls.split()]
 
 
-def _one(call: str, names: str, types: str = "", *forms: str) -> list[Function]:
+def one(call: str, names: str, types: str = "", *forms: str) -> list[Function]:
     return [Function(call, names, types, forms)]
 
 
@@ -51,17 +50,9 @@ _REDUCES = "mask:int32_t count:int32_t shared_tmp_buffer:ub<T>"
 _REPEATS = "mask repeat_times repeat_params"
 _SLICES = "slice_list1:SliceInfo[] slice_list2:SliceInfo[] dim_value:uint32_t=1"
 _PADDED = "dst:ub<T> src:gm<T> data_copy_params"
-_MATH = "<T is_reuse_source> dst src temp_buffer? count?"
-_SOFTMAX = "<T reuse_source basic_block data_format_nz>"
-_SOFTMAX_ARGUMENTS = "dst sum:ub<V> max:ub<V> src temp_buffer? tiling shape_info"
-_FLASH = "<T is_update is_reuse_source is_basic_block is_data_format_nz config> dst_tensor"
-_FLASH_ARGUMENTS = (
-    "exp_sum_tensor:ub<V> max_tensor:ub<V> src_tensor exp_max_tensor in_exp_sum_tensor:ub<V> in_max_tensor:ub<V> "
-    "shared_tmp_buffer? tiling softmax_shape_info"
-)
 
 BASIC = [
-    *_each(
+    *each(
         "data_copy",
         _COUNT,
         "<T> dst:ub<T>|gm<T> src:ub<T> count",
@@ -74,7 +65,7 @@ BASIC = [
         f"<T> dst:gm<T> src:ub<T> {_SLICES}",
     ),
     # Only matching structs, or a braced list would be ambiguous.
-    *_each(
+    *each(
         "data_copy_pad",
         "",
         f"<T> {_PADDED}:DataCopyParams pad_params:DataCopyPadParams",
@@ -82,29 +73,29 @@ BASIC = [
         "<T> dst:gm<T> src:ub<T> data_copy_params:DataCopyParams|DataCopyExtParams",
         "<T> dst:ub<T> src:ub<T> data_copy_params:DataCopyParams|DataCopyExtParams nd2nz_params",
     ),
-    *_each("abs relu exp ln sqrt rsqrt reciprocal add sub mul div max min add_relu sub_relu fused_mul_add"),
-    *_each("adds muls maxs mins leaky_relu shift_left"),
-    *_each(
+    *each("abs relu exp ln sqrt rsqrt reciprocal add sub mul div max min add_relu sub_relu fused_mul_add"),
+    *each("adds muls maxs mins leaky_relu shift_left"),
+    *each(
         "shift_right", "", "<T is_set_mask> dst src scalar count", f"<T is_set_mask> dst src scalar {_REPEATS} round_en"
     ),
-    *_one("bitwise_not", "Not"),
-    *_one("bitwise_and", "And"),
-    *_one("bitwise_or", "Or"),
-    *_one("fused_mul_add_relu", "FusedMulAddRelu MulAddRelu"),
-    *_each("mul_add_dst add_deq_relu", _MIXED),
-    *_each("add_deq_relu", "", f"<is_set_mask> dst:ub<half> src0:ub<int32_t> src1:ub<int32_t> {_REPEATS}"),
-    *_each("axpy", "src:ub<U> scalar:U"),
-    *_each("copy", "repeat_time:narrow"),
-    *_each("duplicate", "dst_block_stride:narrow dst_repeat_stride:narrow"),
-    *_each("create_vec_index", f"{_COUNT} dst_blk_stride:narrow dst_rep_stride:narrow"),
-    *_each("add_relu_cast sub_relu_cast mul_cast", _CONVERTS),
-    *_each("cast", f"{_CONVERTS} round_mode:const_RoundMode&"),
-    *_one("cast_deq", "CastDeq CastDequant", _CONVERTS),
-    *_each("set_deq_scale", "", "scale:half", "scale:float offset:int16_t sign_mode", "<T> vdeq vdeq_info"),
-    *_each("get_cmp_mask set_cmp_mask brcb"),
-    *_each("compare", f"dst:ub<U> {_COUNT}"),
-    *_one("compare_scalar", "CompareScalar Compares", f"dst:ub<U> {_COUNT}"),
-    *_each(
+    *one("bitwise_not", "Not"),
+    *one("bitwise_and", "And"),
+    *one("bitwise_or", "Or"),
+    *one("fused_mul_add_relu", "FusedMulAddRelu MulAddRelu"),
+    *each("mul_add_dst add_deq_relu", _MIXED),
+    *each("add_deq_relu", "", f"<is_set_mask> dst:ub<half> src0:ub<int32_t> src1:ub<int32_t> {_REPEATS}"),
+    *each("axpy", "src:ub<U> scalar:U"),
+    *each("copy", "repeat_time:narrow"),
+    *each("duplicate", "dst_block_stride:narrow dst_repeat_stride:narrow"),
+    *each("create_vec_index", f"{_COUNT} dst_blk_stride:narrow dst_rep_stride:narrow"),
+    *each("add_relu_cast sub_relu_cast mul_cast", _CONVERTS),
+    *each("cast", f"{_CONVERTS} round_mode:const_RoundMode&"),
+    *one("cast_deq", "CastDeq CastDequant", _CONVERTS),
+    *each("set_deq_scale", "", "scale:half", "scale:float offset:int16_t sign_mode", "<T> vdeq vdeq_info"),
+    *each("get_cmp_mask set_cmp_mask brcb"),
+    *each("compare", f"dst:ub<U> {_COUNT}"),
+    *one("compare_scalar", "CompareScalar Compares", f"dst:ub<U> {_COUNT}"),
+    *each(
         "select",
         f"sel_mask:ub<U> {_COUNT}",
         "<T U> dst sel_mask src0 src1:ub<T>|T sel_mode count",
@@ -112,19 +103,19 @@ BASIC = [
         "<T U> dst sel_mask src0 repeat_times repeat_params",
         "<T sel_mode> dst src0 src1 repeat_times repeat_params",
     ),
-    *_each("block_reduce_sum block_reduce_max block_reduce_min whole_reduce_max whole_reduce_min", _REDUCES),
-    *_each("pair_reduce_sum whole_reduce_sum repeat_reduce_sum reduce_max reduce_min", _REDUCES),
-    *_each(
+    *each("block_reduce_sum block_reduce_max block_reduce_min whole_reduce_max whole_reduce_min", _REDUCES),
+    *each("pair_reduce_sum whole_reduce_sum repeat_reduce_sum reduce_max reduce_min", _REDUCES),
+    *each(
         "reduce_sum",
         _REDUCES,
         "<T is_set_mask> dst src shared_tmp_buffer count",
         "<T> dst src shared_tmp_buffer mask repeat_time src_rep_stride",
     ),
-    *_each("gather", f"src_offset:ub<uint32_t> src_base:uint32_t dst_rep_stride:narrow {_COUNT}"),
-    *_each("gatherb", "offset:ub<uint32_t> repeat_params:GatherRepeatParams"),
-    *_each("bilinear_interpolation", "src0_offset:ub<uint32_t>"),
-    *_each("transpose"),
-    *_one(
+    *each("gather", f"src_offset:ub<uint32_t> src_base:uint32_t dst_rep_stride:narrow {_COUNT}"),
+    *each("gatherb", "offset:ub<uint32_t> repeat_params:GatherRepeatParams"),
+    *each("bilinear_interpolation", "src0_offset:ub<uint32_t>"),
+    *each("transpose"),
+    *one(
         "trans_data_to_5hd",
         "TransDataTo5HD",
         "",
@@ -132,90 +123,37 @@ BASIC = [
         "<T:dtype> dst_list:uint64_t[16] src_list:uint64_t[16] params",
         "<T:dtype> dst:ub<uint64_t> src:ub<uint64_t> params",
     ),
-    *_each("sort32", "src1:ub<uint32_t>"),
-    *_each("sort", "index:ub<uint32_t>"),
-    *_each("mrg_sort", "", "<T> dst sort_list:MrgSortSrcList<T> params"),
-    *_each("get_sort_len", "", "<T:dtype> elem_count:uint32_t"),
-    *_each("get_sort_offset", "", "<T:dtype> elem_offset:uint32_t"),
-    *_each("set_mask_count set_mask_norm reset_mask init_soc_state"),
-    *_each("set_vector_mask", "", "<T:dtype mode> mask_high:uint64_t mask_low:uint64_t", "<T:dtype mode> length"),
-    *_each("set_atomic_type set_atomic_add set_atomic_max set_atomic_min", "", "<T:dtype>"),
-    *_one("set_atomic_none", "SetAtomicNone DisableDmaAtomic"),
-    *_each("set_store_atomic_config", "", "<atomic_type atomic_op>"),
-    *_each("set_pad_value", "", "<T pos> padding_value:T"),
-    *_each("set_flag wait_flag", "", "<event> event_id"),
-    *_each("pipe_barrier", "", "<pipe>"),
-    *_each("data_sync_barrier", "", "<arg0>"),
-    *_each("data_cache_clean_and_invalid", "", "<T entire_type dcci_dst> dst", "<T entire_type> dst", waits=True),
-    *_each("sync_all", "", "<is_aiv_only>", "<is_aiv_only> gm_workspace ub_workspace used_cores", waits=True),
+    *each("sort32", "src1:ub<uint32_t>"),
+    *each("sort", "index:ub<uint32_t>"),
+    *each("mrg_sort", "", "<T> dst sort_list:MrgSortSrcList<T> params"),
+    *each("get_sort_len", "", "<T:dtype> elem_count:uint32_t"),
+    *each("get_sort_offset", "", "<T:dtype> elem_offset:uint32_t"),
+    *each("set_mask_count set_mask_norm reset_mask init_soc_state"),
+    *each("set_vector_mask", "", "<T:dtype mode> mask_high:uint64_t mask_low:uint64_t", "<T:dtype mode> length"),
+    *each("set_atomic_type set_atomic_add set_atomic_max set_atomic_min", "", "<T:dtype>"),
+    *one("set_atomic_none", "SetAtomicNone DisableDmaAtomic"),
+    *each("set_store_atomic_config", "", "<atomic_type atomic_op>"),
+    *each("set_pad_value", "", "<T pos> padding_value:T"),
+    *each("set_flag wait_flag", "", "<event> event_id"),
+    *each("pipe_barrier", "", "<pipe>"),
+    *each("data_sync_barrier", "", "<arg0>"),
+    *each("data_cache_clean_and_invalid", "", "<T entire_type dcci_dst> dst", "<T entire_type> dst", waits=True),
+    *each("sync_all", "", "<is_aiv_only>", "<is_aiv_only> gm_workspace ub_workspace used_cores", waits=True),
     Function("ib_set", "IBSet", waits=True),
     Function("ib_wait", "IBWait", waits=True),
-    *_each("notify_next_block wait_pre_block init_determine_compute_workspace", waits=True),
-    *_each("cross_core_set_flag cross_core_wait_flag", "", "<mode_id pipe> flag_id", waits=True),
-    *_each("init_output", "", "<T> dst count:uint32_t value", waits=True),
+    *each("notify_next_block wait_pre_block init_determine_compute_workspace", waits=True),
+    *each("cross_core_set_flag cross_core_wait_flag", "", "<mode_id pipe> flag_id", waits=True),
+    *each("init_output", "", "<T> dst count:uint32_t value", waits=True),
     Function("init_global_memory", "InitGlobalMemory Fill", "count:uint64_t", waits=True),
-    *_each("get_system_cycle get_program_counter"),
-    *_one("get_icache_preload_status", "GetICachePreloadStatus"),
-    *_one("scalar_get_count_of_value", "ScalarGetCountOfValue GetBitCount", "", "<count_value> value_in"),
-    *_one("scalar_get_sff_value", "ScalarGetSFFValue GetSFFValue", "", "<count_value> value_in"),
-    *_one("scalar_count_leading_zero", "ScalarCountLeadingZero CountLeadingZero"),
-    *_each("count_bits_cnt_same_as_sign_bit", "value_in:int64_t"),
-    *_each("dump_tensor", "tensor:ub<T>|gm<T> shape_info:ShapeInfo", "<T> tensor desc dump_size shape_info?"),
-    *_each("dump_acc_chk_point", "tensor:ub<T>|gm<T>"),
+    *each("get_system_cycle get_program_counter"),
+    *one("get_icache_preload_status", "GetICachePreloadStatus"),
+    *one("scalar_get_count_of_value", "ScalarGetCountOfValue GetBitCount", "", "<count_value> value_in"),
+    *one("scalar_get_sff_value", "ScalarGetSFFValue GetSFFValue", "", "<count_value> value_in"),
+    *one("scalar_count_leading_zero", "ScalarCountLeadingZero CountLeadingZero"),
+    *each("count_bits_cnt_same_as_sign_bit", "value_in:int64_t"),
+    *each("dump_tensor", "tensor:ub<T>|gm<T> shape_info:ShapeInfo", "<T> tensor desc dump_size shape_info?"),
+    *each("dump_acc_chk_point", "tensor:ub<T>|gm<T>"),
 ]
-
-HIGH_LEVEL = [
-    *(Function(f"adv_{name}", "", _COUNT, (_MATH,)) for name in FUNCTIONS),
-    *_each("adv_exp", _COUNT, "<T taylor_expand_level= is_reuse_source> dst src temp_buffer? count"),
-    *_each("adv_xor", _COUNT, "<T is_reuse_source> dst src0 src1 temp_buffer? count?"),
-    *_each(
-        "adv_power",
-        _COUNT,
-        "<T is_reuse_source> dst src0:ub<T> src1:ub<T>|T temp_buffer? count?",
-        "<T is_reuse_source> dst src0:T src1:ub<T> temp_buffer? count?",
-    ),
-    *_each("adv_axpy", _COUNT, "<T U is_reuse_source> dst src:ub<U> scalar:U temp_buffer count"),
-    *_one(
-        "adv_swiglu",
-        "SwiGLU",
-        "cal_count:uint32_t",
-        "<T isReuseSource> dst_tensor src_tensor0 src_tensor1 scalar_value:float shared_tmp_buffer? cal_count?",
-    ),
-    *_one(
-        "adv_quant",
-        "AscendQuant",
-        _COUNT,
-        "<T reuse_source config> dst:ub<int8_t> src temp_buffer? scale:float offset:float count?",
-    ),
-    *_one("adv_rmsnorm", "RmsNorm", "", "<T basic_block> dst src gamma temp_buffer? epsilon tiling"),
-    *_each("adv_extract", "dst_index:ub<uint32_t>"),
-    *_one(
-        "adv_softmax",
-        "SoftMax",
-        "",
-        f"{_SOFTMAX} {_SOFTMAX_ARGUMENTS}",
-        "<T reuse_source basic_block> dst src temp_buffer? tiling shape_info",
-    ),
-    *_one("adv_simple_softmax", "SimpleSoftMax", "", f"{_SOFTMAX} {_SOFTMAX_ARGUMENTS}"),
-    *_one(
-        "adv_log_softmax",
-        "LogSoftMax",
-        "tiling:LogSoftMaxTiling",
-        "<T reuse_source data_format_nz> dst sum max src temp_buffer tiling shape_info",
-    ),
-    *_each("adv_softmax_flash_v2", "", f"{_FLASH} out_reduce_max? {_FLASH_ARGUMENTS}"),
-    *_each(
-        "adv_softmax_grad", "", "<T reuse_source data_format_nz> dst grad src temp_buffer? tiling is_front shape_info"
-    ),
-    *_each("adv_softmax_grad_front", "", "<T basic_block data_format_nz> dst grad src temp_buffer? tiling shape_info"),
-    *_one(
-        "adv_adjust_softmax_res",
-        "AdjustSoftMaxRes",
-        "",
-        "<T U data_format_nz step_size_mode> result max:ub<U> from_bits:uint32_t to shape_info=",
-    ),
-]
-FUNCTIONS_IN_CPP = BASIC + HIGH_LEVEL
 
 
 def camel_case(name: str, capital: bool = True) -> str:

@@ -2,10 +2,11 @@
 
 import re
 
-from tilemu.frontends.ascendc.signatures import FUNCTIONS_IN_CPP, camel_case, spellings
+from tilemu.frontends.ascendc.library_calls import HIGH_LEVEL
+from tilemu.frontends.ascendc.signatures import BASIC, camel_case, spellings
 
-_NAMES = {function.call.removeprefix("adv_"): spellings(function)[0] for function in FUNCTIONS_IN_CPP}
-_NAMES |= {"enque": "EnQue", "deque": "DeQue"}
+_NAMES = {function.call.removeprefix("adv_"): spellings(function)[0] for function in HIGH_LEVEL + BASIC}
+_NAMES |= {"enque": "EnQue", "deque": "DeQue", "topk": "TopK", "dequant": "AscendDequant"}
 _NAMES |= {f"{verb}_event_id": f"{verb.title()}EventID" for verb in ("alloc", "fetch", "release")}
 _TEMPLATES = {"set_flag": "<HardEvent::{}>(id)", "wait_flag": "<HardEvent::{}>(id)", "pipe_barrier": "<{}>()"}
 _CALL = re.compile(r"(?:adv\.)?([a-z]\w*)(?:\((.*)\))?")

@@ -8,18 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tilemu import tiling
 from tilemu.emulator.dtypes import DType, as_dtype
 from tilemu.emulator.runtime import enums, params
 from tilemu.emulator.runtime.calls import exact
 from tilemu.frontends.ascendc.signatures import camel_case
-from tilemu.kernels.adv.quantisation import QuantConfig
-from tilemu.kernels.adv.softmax import SoftmaxConfig, SoftmaxMode, SoftMaxShapeInfo
-from tilemu.tiling import RmsNormTiling, SoftMaxTiling
+from tilemu.kernels.adv.table import TYPES
 
 _RENAMED = {"SelMode": "SELMODE", "PipeID": "pipe_t"}
 ENUMS: dict[str, type[IntEnum]] = {
     _RENAMED.get(kind.__name__, kind.__name__): kind
-    for kind in (*vars(enums).values(), SoftmaxMode)
+    for kind in (*vars(enums).values(), *TYPES.values())
     if isinstance(kind, type) and issubclass(kind, IntEnum) and kind is not IntEnum
 }
 ENUM_NAMES = {kind: name for name, kind in ENUMS.items()}
@@ -39,6 +38,12 @@ class Struct(NamedTuple):
     defaults: str = ""  # name:value, where C++ has another than Python
     required: int | None = None  # how many arguments its constructor needs: by default all; 0 makes an aggregate
     more: str = ""  # members that change nothing on the Atlas A2
+
+
+def _aggregates(kinds: dict[str, Any], names: str) -> dict[str, Struct]:
+    """Structs of unsigned words. Each is `name`, or `name:its name in Python`."""
+    both = (name.split(":") for name in names.split())
+    return {parts[0]: Struct(kinds[parts[-1]], _WORDS, required=0) for parts in both}
 
 
 _MODES = "uint32_t blockNumber = 8; bool repeatStrideMode = false, strideSizeMode = false;"
@@ -75,14 +80,27 @@ STRUCTS = {
         params.Nz2NdParamsFull, defaults="nd_num:1 src_nd_matrix_stride:1 dst_nd_matrix_stride:1"
     ),
     "SliceInfo": Struct(params.SliceInfo, _WORDS, required=4),
-    "SoftMaxShapeInfo": Struct(SoftMaxShapeInfo, _WORDS, required=0),
+    # The library's.
     "SoftmaxConfig": Struct(
-        SoftmaxConfig, _WORDS, "check_tiling:isCheckTiling src_m:oriSrcM src_k:oriSrcK", required=1
+        TYPES["SoftmaxConfig"], _WORDS, "check_tiling:isCheckTiling src_m:oriSrcM src_k:oriSrcK", required=1
     ),
-    "AscendQuantConfig": Struct(QuantConfig, _WORDS),
-    "SoftMaxTiling": Struct(SoftMaxTiling, _WORDS, required=0),
-    "LogSoftMaxTiling": Struct(SoftMaxTiling, _WORDS, required=0),
-    "RmsNormTiling": Struct(RmsNormTiling, _WORDS, required=0),
+    "AscendQuantConfig": Struct(TYPES["QuantConfig"], _WORDS),
+    "CumSumConfig": Struct(TYPES["CumSumConfig"], required=0),
+    "TopKInfo": Struct(TYPES["TopKInfo"], required=0),
+    "PadParams": Struct(TYPES["PadParams"]),
+    "UnPadParams": Struct(TYPES["UnPadParams"]),
+    **_aggregates(
+        TYPES,
+        "SoftMaxShapeInfo SoftMaxParams SumParams MeanParams:SumParams CumSumInfo LayerNormPara DequantParams "
+        "NormalizePara:LayerNormPara WelfordUpdateParam WelfordFinalizePara AntiQuantShapeInfo "
+        "SelectWithBytesMaskShapeInfo:MaskShapeInfo DropOutShapeInfo:MaskShapeInfo",
+    ),
+    **_aggregates(
+        vars(tiling),
+        "SoftMaxTiling LogSoftMaxTiling:SoftMaxTiling RmsNormTiling LayerNormTiling DeepNormTiling:LayerNormTiling "
+        "LayerNormSeparateTiling LayerNormGradTiling LayerNormGradBetaTiling:LayerNormGradTiling TopkTiling "
+        "PadTiling UnPadTiling ConfusionTransposeTiling:TransposeTiling",
+    ),
 }
 TILINGS = [name for name in STRUCTS if name.endswith("Tiling")]
 STRUCT_NAMES = {struct.python: name for name, struct in reversed(STRUCTS.items())}
@@ -189,4 +207,6 @@ def read(name: str, element: DType, data: bytes) -> Any:
 
 
 def write(name: str, value: Any) -> bytes:
-    return np.array(dataclasses.astuple(value), layout(name, np.dtype(np.uint8))).tobytes()
+    return np.array(
+        tuple(value) if isinstance(value, tuple) else dataclasses.astuple(value), layout(name, np.dtype(np.uint8))
+    ).tobytes()

@@ -75,6 +75,7 @@ def _slices(data: bytes) -> tuple[SliceInfo, ...]:
 
 # For each kind of argument: its struct codes, and the source of its value.
 _KINDS = {
+    "none": ("", "None"),
     "dtype": ("", "{element}"),
     "enum": ("i", "{element}[{fields}]"),
     "ub": ("Iii", "receiver.tensor({fields}, {element})"),

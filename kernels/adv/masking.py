@@ -44,7 +44,7 @@ _SELECT = Routine(
 
 def _tensor_where_clear(
     dst: UbView,
-    src: UbView,
+    src0: UbView,
     scalar: float,
     mask: UbView,
     info: MaskShapeInfo,
@@ -52,19 +52,19 @@ def _tensor_where_clear(
     is_reuse_mask: bool = True,
 ) -> tuple[Instruction, ...]:
     """dst = the first source where the mask is 0, and the second elsewhere. One of the two is a number."""
-    return _select_records(dst, src, mask, info, temp_buffer, is_reuse_mask, False)
+    return _select_records(dst, src0, mask, info, temp_buffer, is_reuse_mask, False)
 
 
 def _tensor_where_set(
     dst: UbView,
     scalar: float,
-    src: UbView,
+    src1: UbView,
     mask: UbView,
     info: MaskShapeInfo,
     temp_buffer: UbView | None = None,
     is_reuse_mask: bool = True,
 ) -> tuple[Instruction, ...]:
-    return _select_records(dst, src, mask, info, temp_buffer, is_reuse_mask, True)
+    return _select_records(dst, src1, mask, info, temp_buffer, is_reuse_mask, True)
 
 
 def _select_records(

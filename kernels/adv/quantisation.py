@@ -1,5 +1,6 @@
 """The calls between floats and small or scaled integers."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,13 @@ class QuantConfig(NamedTuple):
     offset_count: int = 0
     scale_count: int = 0
     work_local_size: int = 0
+
+
+class DeQuantMode(IntEnum):
+    """With SINGLE_ROW, one row whose length is a multiple of `cal_count` counts as several rows."""
+
+    DEQUANT_WITH_SINGLE_ROW = 0
+    DEQUANT_WITH_MULTI_ROW = 1
 
 
 class DequantParams(NamedTuple):
@@ -109,12 +117,11 @@ def _dequant_call(
     scale: UbView | float,
     params: DequantParams | int | None = None,
     temp_buffer: UbView | None = None,
-    multi_row: bool = False,
+    mode: DeQuantMode = DeQuantMode.DEQUANT_WITH_SINGLE_ROW,
 ) -> tuple[Instruction, ...]:
     """dst = src * scale, with one scale or one for each column. The rows of dst lie on the 32-byte grid.
 
-    Without `DequantParams`, a row is as long as `scale`, and `params` is a count of elements. Unless `multi_row`,
-    a single row that is a multiple of `cal_count` counts as several rows.
+    Without `DequantParams`, a row is as long as `scale`, and `params` is a count of elements.
     """
     if not isinstance(params, DequantParams):
         if not isinstance(scale, UbView):
@@ -124,7 +131,12 @@ def _dequant_call(
         params = DequantParams(-(-count // n), n, n)
     rows, pitch = sizes(m=params.m, n=params.n)
     columns = within("cal_count", params.cal_count, 1, max(pitch, 1))
-    if rows == 1 and not multi_row and pitch % columns == 0 and padded(columns, dst.dtype) == columns:
+    if (
+        rows == 1
+        and mode == DeQuantMode.DEQUANT_WITH_SINGLE_ROW
+        and pitch % columns == 0
+        and padded(columns, dst.dtype) == columns
+    ):
         rows, pitch = pitch // columns, columns
     if rows > 1:
         _DEQUANT.check_rows(pitch, src.dtype)

@@ -1,6 +1,7 @@
 """Sums and other reductions of a matrix, and running sums."""
 
 from collections.abc import Callable
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -33,12 +34,20 @@ class CumSumInfo(NamedTuple):
     inner: int = 0
 
 
+class CumSumAlgorithm(IntEnum):
+    """The order of the additions. Only the 950 has a choice, and tilemu always adds line by line."""
+
+    CUMSUM_ALGORITHM_LINEBYLINE = 0
+    CUMSUM_ALGORITHM_SKLANSKY = 1
+
+
 class CumSumConfig(NamedTuple):
     """Whether the sums run along rows, and whether `last_row` is written."""
 
     is_last_axis: bool = True
     is_reuse_source: bool = False
     output_last_row: bool = False
+    algorithm: CumSumAlgorithm = CumSumAlgorithm.CUMSUM_ALGORITHM_LINEBYLINE
 
 
 def _sum_of_neighbours(x: Array) -> Array:

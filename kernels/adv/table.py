@@ -30,6 +30,7 @@ TYPES: dict[str, type] = {
         *(reductions.SumParams, reductions.CumSumInfo, reductions.CumSumConfig, movement.PadParams),
         *(movement.UnPadParams, norms.LayerNormPara, welford.WelfordUpdateParam, welford.WelfordFinalizePara),
         *(quantisation.QuantConfig, quantisation.DequantParams, quantisation.AntiQuantShapeInfo, topk.TopKInfo),
+        *(reductions.CumSumAlgorithm, quantisation.DeQuantMode),
         *(tiling.SoftMaxTiling, tiling.RmsNormTiling, tiling.ReducePattern, tiling.TopKMode, masking.MaskShapeInfo),
     )
 } | {"SoftmaxTiling": tiling.SoftMaxTiling}

@@ -10,6 +10,7 @@
 #include "tilemu_structs.h"
 #include "tilemu_tilings.h"
 #include "tilemu/tensors.h"
+#include "tilemu/library.h"
 #include "tilemu_calls.h"
 #include "tilemu/pipe.h"
 #include "tilemu/system.h"

@@ -50,6 +50,8 @@ struct Type {
 template <class T>
 struct DType {};  // stands for T itself
 
+struct None {};  // an argument that is left out
+
 template <class T>
 struct Packed {  // crosses as its bytes
     T value;
@@ -59,6 +61,8 @@ template <class T>
 inline constexpr Type kType{"number", ElementName<T>(), sizeof(T)};
 template <class T>
 inline constexpr Type kType<DType<T>>{"dtype", ElementName<T>(), 0};
+template <>
+inline constexpr Type kType<None>{"none", "uint8", 0};
 template <class T>
 inline constexpr Type kType<Packed<T>>{"bytes", "uint8", sizeof(T)};
 
