@@ -13,8 +13,11 @@ from tilemu.emulator.sites import Site
 
 HOST = -1  # as the target of a command: the program's main, or the end of a launch
 _COMMAND = struct.Struct("<qQ")
-_BATCH = struct.Struct("<4Q")
+_HEADER = struct.Struct("<4Q")
 _INBOX = 1 << 17
+
+# The calls of a batch, the attachment of the last of them, and whether the sender has finished.
+Batch = tuple[memoryview, memoryview, bool]
 
 
 class Reader(NamedTuple):
@@ -22,7 +25,7 @@ class Reader(NamedTuple):
 
     site: Site
     size: int  # of a call in a batch, in bytes
-    unpack: Callable[[bytes, int], tuple[Any, ...]]
+    unpack: Callable[[memoryview, int], tuple[Any, ...]]
     handle: Callable[..., Any]
 
 
@@ -34,6 +37,7 @@ class Process:
     def __init__(self, program: Path, define: Callable[[str], Reader], argv: Sequence[str] | None = None) -> None:
         """With `argv` it is the user's program in the user's terminal; without, it only serves launches."""
         self.program, self.readers, self._define = program, list[Reader](), define
+        self._unread = memoryview(b"")
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(None)
         with theirs:
@@ -65,41 +69,40 @@ class Process:
             self.send(header)
             self.send(payload)
 
+    def start_cores(self, indices: range) -> None:
+        self.send(b"".join([_COMMAND.pack(index, 0) for index in indices]))
+
     def send(self, data: bytes | memoryview) -> None:
         try:  # noqa: SIM105
             self._socket.sendall(data, socket.MSG_NOSIGNAL)
         except ConnectionError:
             pass  # the next receive says that it has ended
 
-    def receive(self) -> tuple[bytes, memoryview, bool]:
-        """A batch's calls, the attachment of the last of them, and whether the sender has finished."""
-        data: bytes | bytearray = self._fill(self._some(), _BATCH.size)
-        definitions, calls, attached, is_last = _BATCH.unpack_from(data)
-        start = _BATCH.size + definitions
+    def receive(self) -> Batch:
+        data = self._unread if len(self._unread) >= _HEADER.size else self._fill(self._unread, _HEADER.size)
+        definitions, calls, attached, is_last = _HEADER.unpack_from(data)
+        start = _HEADER.size + definitions
         end = start + calls
         if len(data) < end + attached:
             data = self._fill(data, end + attached)
         if definitions:
-            self.readers += map(self._define, data[_BATCH.size : start].decode().splitlines())
-        view = memoryview(data)
-        return bytes(view[start:end]), view[end:], is_last
+            self.readers += map(self._define, str(data[_HEADER.size : start], "ascii").splitlines())
+        self._unread = data[end + attached :]
+        return data[start:end], data[end : end + attached], is_last
 
-    def _some(self) -> bytes:
+    def _fill(self, data: memoryview, size: int) -> memoryview:
+        """Read on until there are `size` bytes at least."""
         try:
-            return self._socket.recv(_INBOX)
+            if not data and len(data := memoryview(self._socket.recv(_INBOX))) >= size:
+                return data
+            whole = memoryview(bytearray(size))
+            whole[: len(data)], rest = data, whole[len(data) :]
+            while rest and (got := self._socket.recv_into(rest)):
+                rest = rest[got:]
         except ConnectionError:
             raise Ended from None
-
-    def _fill(self, data: bytes | bytearray, size: int) -> bytes | bytearray:
-        if len(data) >= size:
-            return data
-        whole = bytearray(size)
-        whole[: len(data)] = data
-        rest = memoryview(whole)[len(data) :]
-        while rest:
-            if not (got := self._socket.recv_into(rest)):
-                raise Ended
-            rest = rest[got:]
+        if rest:
+            raise Ended
         return whole
 
 

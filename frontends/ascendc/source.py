@@ -17,7 +17,7 @@ from tilemu.frontends.ascendc.compiler import error_at
 
 ENTRY_PREFIX = "tilemu_entry_"  # of the variables whose debug information has the kernels' types
 
-_MARKER = re.compile(rb'^# (\d+) "(.*)"([ \d]*)$', re.MULTILINE)
+_MARKER = re.compile(rb'# (?<![^\n]# )(\d+) "(.*)"([ \d]*)')  # at a line's start; ^ would be ten times slower
 _LITERAL = re.compile(
     rb"""R"([^(\s]*)\((?s:.*?)\)\1"|"(?:\\.|[^"\\\n])*"|(?<![\da-fA-F])'(?:\\.|[^'\\\n])+'|^#.*""", re.M
 )
@@ -78,7 +78,7 @@ class Unit:
         self._edits: list[tuple[int, int, bytes]] = []
         self._code = self._bare_code()
         scopes: list[bytes] = []  # for each open brace, its namespace if it has one
-        for landmark in _LANDMARK.finditer(self._code):
+        for landmark in _LANDMARK.finditer(self._code, len(self._code) - len(self._code.lstrip())):
             token = landmark[0]
             if token.endswith(b"{"):
                 scopes.append(landmark[1] or b"")

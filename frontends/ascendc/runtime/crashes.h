@@ -37,6 +37,7 @@ static void OnTick(int) {
         _exit(1);
     }
     if (core && (state->ticks = state->ticks + 1) > state->launch.patience) {
+        state->launch.patience = 1;  // for the other cores, which may be in the same loop
         Fail("endless loop");
     }
 }

@@ -65,6 +65,7 @@ static void Install(uint64_t start, char* bytes) {
     }
     memcpy(reinterpret_cast<void*>(start), bytes, kLine);
     state->lines[Slot(start / kLine)] = {start, Epoch(start)};
+    state->ubCopiedAt = start - state->device < kUbSpan ? state->epochs[0] : state->ubCopiedAt;
 }
 
 static void Fetch(uint64_t address, size_t size) {
@@ -113,11 +114,8 @@ void UpdateCopy(uint64_t address, const void* value, size_t size) {
 }
 
 void UpdateUbCopy(uint32_t handle, int32_t offset, const void* value, size_t size) {
-    const Located& located = state->located[handle % kHandleSlots];
-    if (located.handle == handle && located.address) {
-        UpdateCopy(located.address + offset, value, size);
-    } else {
-        ++state->epochs[0];
+    if (state->ubCopiedAt == state->epochs[0]) {
+        UpdateCopy(UbAddress(handle, offset), value, size);
     }
 }
 

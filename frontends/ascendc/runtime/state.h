@@ -74,6 +74,7 @@ struct State {
     // Memory
     uint64_t device, deviceSize;  // the addresses of the UB, then those of GM
     uint64_t epochs[2];           // of the UB and of GM: each grows when that memory may have changed
+    uint64_t ubCopiedAt;          // the latest epoch in which it had a line of the UB
     Line lines[kLineSlots];
     uint64_t granules[kLineSlots];
     bool opened;

@@ -7,7 +7,8 @@ namespace tilemu {
 class Owner {
 public:
     uint32_t handle_ = 0;
-    int32_t size_ = 0;  // of each buffer
+    int32_t size_ = 0;    // of each buffer
+    uint32_t whole_ = 0;  // the handle that a TBuf gives out, until it gets other memory
 
     // For custom pools, which place each buffer themselves.
     void InitStartBufHandle(uint8_t*, uint8_t, uint32_t) {}
@@ -36,6 +37,7 @@ public:
         static_assert(!Buffer::kIsQueue, "a queue takes InitBuffer(queue, number of buffers, bytes in each)");
         Call(Writes::Nothing, "init_buffer({}, {}, {})", handle_, buffer.Declared(), size);
         buffer.size_ = AscendC::AlignUp(size, AscendC::ONE_BLK_SIZE);
+        buffer.whole_ = 0;
         return true;
     }
 
@@ -176,8 +178,11 @@ public:
 
     template <class T>
     LocalTensor<T> Get() {
-        tilemu::Call(tilemu::Writes::Nothing, "get({})", Declared());
-        return Whole<T>();
+        if (!whole_) {
+            tilemu::Call(tilemu::Writes::Nothing, "get({})", Declared());
+            whole_ = tilemu::NewHandle();
+        }
+        return LocalTensor<T>({whole_, 0, size_});
     }
 
     // A TBuf has the methods of a queue, which synchronise nothing.
@@ -201,6 +206,7 @@ public:
         tilemu::Call(tilemu::Writes::Nothing, "place({}, {}, {}, {}, {})", pool->Declared(), Declared(), index, address,
                      size);
         size_ = size;
+        whole_ = 0;
     }
 };
 
