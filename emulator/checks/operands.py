@@ -102,13 +102,18 @@ def _type_cure(op: Op, chip: Chip, src: DType) -> str:
     return f"{advice}`{op.name}` takes {', '.join(names) or 'nothing on this chip'}."
 
 
+def _marked(name: str) -> str:
+    """A parameter's name is spelt by the front end; a description is not."""
+    return f"`{name}`" if name.isidentifier() else name
+
+
 def field(name: str, value: int, bits: int) -> int:
     """The value as an unsigned hardware field holds it."""
     kept = value & (1 << bits) - 1
     if kept != value:
         report(
             "range",
-            f"gives {name} = {value}, but the field has {bits} bits, so the chip takes {kept}",
+            f"gives {_marked(name)} = {value}, but the field has {bits} bits, so the chip takes {kept}",
             f"Keep it within 0 to {(1 << bits) - 1}, and split the call if need be.",
             about=name,
         )
@@ -119,5 +124,5 @@ def within(name: str, value: int, low: int, high: int) -> int:
     """The value, held to its documented range."""
     if low <= value <= high:
         return value
-    report("range", f"gives {name} = {value}", f"Keep it within {low} to {high}.", about=name)
+    report("range", f"gives {_marked(name)} = {value}", f"Keep it within {low} to {high}.", about=name)
     return min(max(value, low), high)

@@ -228,7 +228,7 @@ class CoreCalls(TilingCalls):
             memory.policy.raw_sites.add(site)
         if memory.device.in_ub(address):
             return _of(view_at(address - memory.device.start, UNSIGNED[size]))
-        argument, offset = memory.find(address)
+        argument, offset = memory.find(address, UNSIGNED[size])
         return GlobalTensor(
             GmView(argument, argument.dtype if argument.dtype.itemsize == size else UNSIGNED[size]), offset
         )

@@ -11,6 +11,7 @@ _REASONS = {
         "reaches device memory through a pointer (a segmentation fault)",
         "Copy the data with aclrtMemcpy.",
     ),
+    "unseen store": ("crash", "lets a call write device memory by itself", "Store to a local variable, and copy that."),
     "stack": ("crash", "runs out of stack", "End the recursion, or make the local arrays smaller."),
     "division": ("crash", "divides an integer by zero", "Test the divisor first."),
     "assert": ("crash", "fails the assertion {}", ""),

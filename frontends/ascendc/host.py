@@ -99,12 +99,15 @@ class Host(TilingCalls):
         name = str(self.attachment, errors="replace")
         bare = name.partition("<")[0].split("::")[-1].strip()
         kernel = next((k for k in self._session.build.kernels if k.name.split("::")[-1] == bare), None)
-        memory = new_launch(name, blocks, site, self.device, self._auto_sync, bool(kernel and kernel.vector_only))
+        memory = new_launch(name, blocks, site, self.device, self._auto_sync)
         for parameter, address in zip(
             kernel.parameters if kernel else (), memoryview(pointers).cast("Q"), strict=False
         ):
             if (allocation := self.device.nearest(address)) and allocation.address == address:
                 memory.names.setdefault(allocation, parameter)
+            elif address and not allocation:
+                summary = f"passes its own memory as {parameter}, which a kernel cannot reach"
+                self._report("out-of-bounds", summary, "Copy it to memory from aclrtMalloc.", "warning")
         self._session.process.command(HOST)
         run = self._session.run(memory)
         if self._elapsed_us is not None:

@@ -141,8 +141,7 @@ class Kernel:
             raise TypeError(f"{self.__name__} is overloaded, or not defined for this chip, so Python cannot launch it")
         entry, session = built.entries.index(self.__name__), _session(built)
         try:
-            options = self._program._auto_sync, self._declaration.vector_only
-            memory = new_launch(self.__name__, blocks, caller_site(), session.new_device(), *options)
+            memory = new_launch(self.__name__, blocks, caller_site(), session.new_device(), self._program._auto_sync)
             types = built.debug["entries"][str(entry)]
             names = self._declaration.parameters
             names = names if len(names) == len(types) else [f"argument {index + 1}" for index in range(len(types))]
@@ -155,6 +154,8 @@ class Kernel:
             run = session.run(memory)
         except BaseException as error:
             session.process.close()
+            while isinstance(error, KeyboardInterrupt) and _idle:
+                _idle.pop().process.close()
             if isinstance(error, KernelError):
                 error.__traceback__ = None  # the fault has the C++ lines; tilemu's frames would only hide them
             raise

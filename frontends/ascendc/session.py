@@ -127,9 +127,9 @@ class _Batches:
             self._received += 1
 
 
-def new_launch(name: str, blocks: int, site: Site, device: Device, auto_sync: bool, vector_only: bool) -> LaunchMemory:
+def new_launch(name: str, blocks: int, site: Site, device: Device, auto_sync: bool) -> LaunchMemory:
     policy = CppPolicy(auto_sync)
-    return LaunchMemory(Launch(name, blocks, site, policy=policy, spell=spell, vector_only=vector_only), policy, device)
+    return LaunchMemory(Launch(name, blocks, site, policy=policy, spell=spell), policy, device)
 
 
 def raise_at(site: Site, error: Any) -> NoReturn:

@@ -21,7 +21,7 @@ _MARKER = re.compile(rb'# (?<![^\n]# )(\d+) "(.*)"([ \d]*)')  # at a line's star
 _LITERAL = re.compile(
     rb"""R"([^(\s]*)\((?s:.*?)\)\1"|"(?:\\.|[^"\\\n])*"|(?<![\da-fA-F])'(?:\\.|[^'\\\n])+'|^#.*""", re.M
 )
-_LANDMARK = re.compile(rb"namespace\s*([\w:]*)\s*\{|[{}]|\b__(?:global|vector|cube)__\b|\b__mix__\s*\(([^)]*)\)|<< ?<")
+_LANDMARK = re.compile(rb"namespace\s*([\w:]*)\s*\{|[{}]|\b__(?:global|cube)__\b|\b__mix__\s*\(([^)]*)\)|<< ?<")
 _DECLARATOR = re.compile(rb"\bvoid\b.*?([\w:]+)\s*(<[^(]*>)?\s*(?<!__attribute__)\((?!\()", re.DOTALL)
 _CALLEE = re.compile(rb"(?:::\s*)?(?:\w+\s*(?:::|\.|->)\s*)*\w+\s*$")
 _PARAMETER = re.compile(rb"[\w>][\s*&]+(?:(?:const|__restrict|__restrict__)\s+)*(\w+)\s*(?:\[\w*\]\s*)?(?:=.*)?$", re.S)
@@ -34,7 +34,6 @@ class Declaration(NamedTuple):
     name: str  # with its namespaces
     parameters: list[str]
     is_template: bool
-    vector_only: bool
     filename: str
     lineno: int
 
@@ -112,7 +111,7 @@ class Unit:
         start, end = landmark.span()
         self._edits.append((start, end, re.sub(rb"[^\n]", b" ", landmark[0])))
         if landmark[0] != b"__global__":
-            if landmark[0] != b"__vector__" and not (landmark[2] or b"").strip().startswith(b"0"):
+            if not (landmark[2] or b"").strip().startswith(b"0"):
                 raise error_at(self._line(start), "this kernel runs on the cube core, which tilemu does not emulate")
             return
         head = max(self._code.rfind(stop, 0, start) for stop in b";{}") + 1
@@ -126,8 +125,7 @@ class Unit:
             names = [match[1].decode() if match else f"argument {index + 1}" for index, match in enumerate(found)]
             name = b"::".join(filter(None, [*scopes, declarator[1]])).decode()
             is_template = bool(re.search(rb"\btemplate\b", self._code[head : declarator.end()]))
-            vector_only = b"__vector__" in self._code[head : declarator.end()]
-            self.kernels.append(Declaration(name, names, is_template, vector_only, *self._line(declarator.start(1))))
+            self.kernels.append(Declaration(name, names, is_template, *self._line(declarator.start(1))))
 
     def _split(self, start: int) -> Iterator[slice]:
         """The items of the list that opens before `start`, and then what follows it."""

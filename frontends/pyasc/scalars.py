@@ -273,6 +273,7 @@ def _count_float_operation(own: Scalar) -> None:
     count_step()
     current_core().records.append(_FLOAT_OP)
     if own.dtype.bitwidth == 16:
+        core_at(here())
         report_narrow_arithmetic(own.dtype.dtype, "asc.number(x, asc.float32)")
 
 

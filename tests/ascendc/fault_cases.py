@@ -171,17 +171,17 @@ def zero_padding_in_a_max(x, y, faulty):
     padding = asc.DataCopyPadExtParams(F32, True, 0, 3, 0.0 if faulty else -1e30)
     asc.data_copy_pad(tile, gm(x), asc.DataCopyExtParams(1, 20), padding)
     barrier()
-    asc.whole_reduce_max(top, tile, 8, 1, 1, 1, 8, asc.ReduceOrder.ORDER_ONLY_VALUE)  # expect padding
+    asc.whole_reduce_max(top, tile, 8, 1, 1, 1, 8, asc.ReduceOrder.ORDER_ONLY_VALUE)
     barrier()
-    asc.data_copy_pad(gm(y), top, asc.DataCopyExtParams(1, 4))
+    asc.data_copy_pad(gm(y), top, asc.DataCopyExtParams(1, 4))  # expect padding
 
 
 def overflow(x, y, faulty):
     tile = asc.LocalTensor(F32, UB, 0, 8)
     asc.duplicate(tile, 100.0 if faulty else 10.0, 8)
-    asc.exp(tile, tile, 8)  # expect non-finite
+    asc.exp(tile, tile, 8)
     barrier()
-    asc.data_copy(gm(y), tile, 8)
+    asc.data_copy(gm(y), tile, 8)  # expect non-finite
 
 
 def cached_store(x, y, faulty):

@@ -25,11 +25,14 @@ static void OnCrash(int signal, siginfo_t* info, void*) {
         Fail(signal == SIGFPE ? "division" : "abort", strsignal(signal));
     }
     const auto address = reinterpret_cast<uint64_t>(info->si_addr);
+    if (AfterUnseenAccess(address)) {
+        return;
+    }
     char text[32];
     snprintf(text, sizeof text, "%#lx", address);
     const bool overflow =
         core ? address - reinterpret_cast<uint64_t>(core->stack) < kGuard : state->hostStack - address < 2 * kStack;
-    Fail(overflow ? "stack" : OnDevice(address) && !core ? "device pointer" : "pointer", text);
+    Fail(overflow ? "stack" : !OnDevice(address) ? "pointer" : core ? "unseen store" : "device pointer", text);
 }
 
 static void OnTick(int) {

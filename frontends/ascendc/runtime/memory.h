@@ -31,6 +31,7 @@ static void CloseAddresses() {
         Map(state->device, state->deviceSize, MAP_FIXED);
         memset(state->granules, 0, sizeof state->granules);
         state->opened = false;
+        state->unseen = 0;
     }
 }
 
@@ -152,6 +153,19 @@ static void BeforeLoad(uint64_t start, size_t total) {
         Queue("load_raw({}, {})", arguments);
     }
     Fetch(start, total);
+}
+
+// For a struct that g++ passes to a call from device memory, with no hook. Says whether the access can now be made.
+static bool AfterUnseenAccess(uint64_t address) {
+    const uint64_t start = address & -kGranule;
+    if (!core || !OnDevice(address) || state->unseen == address) {
+        return false;
+    }
+    state->unseen = address;
+    BeforeLoad(address, 1);
+    Fetch(start, kGranule);
+    state->granules[Slot(start / kGranule)] = 0;
+    return !mprotect(reinterpret_cast<void*>(start), kGranule, PROT_READ);  // a store still fails, and is not lost
 }
 
 static void BeforeStore(uint64_t address, size_t size) {

@@ -78,6 +78,7 @@ struct State {
     Line lines[kLineSlots];
     uint64_t granules[kLineSlots];
     bool opened;
+    uint64_t unseen;  // the last address that was reached without a hook
     Located located[kHandleSlots];
     struct {
         uint64_t address, size;
@@ -89,6 +90,7 @@ static State* state;
 static thread_local Coroutine* core;  // null on the host
 
 static void CommitStore();
+static void BeforeLoad(uint64_t start, size_t total);
 static void Yield();
 
 }  // namespace tilemu

@@ -177,6 +177,9 @@ static void Queue(const char* call, const Argument* arguments) {
 }
 
 void Post(Writes writes, const char* call, const Argument* arguments) {
+    for (const Argument* argument = arguments; argument->type; ++argument) {
+        BeforeLoad(reinterpret_cast<uint64_t>(argument->data), argument->type->size);  // as in Abs(y, x, tiling->count)
+    }
     CommitStore();
     Queue(call, arguments);
     state->epochs[0] += writes == Writes::Ub || writes == Writes::Both;

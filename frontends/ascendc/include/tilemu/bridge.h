@@ -218,10 +218,11 @@ auto Entry(int number) {
         __builtin_memcpy(buffer, this, sizeof *this);                         \
     }
 
-// Qualifiers that the vendor's compiler has built in. source.py reads and removes those that give a kernel's type.
+// Qualifiers that the vendor's compiler has built in. source.py reads and removes __global__, __cube__ and __mix__.
 #define __aicore__
 #define __host__
 #define __host_aicore__
+#define __vector__
 #define __gm__
 #define __ubuf__
 #define __local_mem__

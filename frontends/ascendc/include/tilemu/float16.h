@@ -16,6 +16,10 @@ struct Float16 {
 
     Float16() = default;
 
+    // g++ calls no hook when it copies a plain struct into or out of a call, and these may lie in device memory.
+    constexpr Float16(const Float16& other) : bits(other.bits) {}
+    constexpr Float16& operator=(const Float16& other) { return bits = other.bits, *this; }
+
     template <class T, class = std::enable_if_t<std::is_convertible_v<T, double>>>
     constexpr Float16(T value) : bits(Round(static_cast<double>(value))) {}
 
