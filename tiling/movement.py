@@ -100,10 +100,25 @@ def _transpose(shape: Shape, dtype: object, chip: Chip) -> tuple[int, int]:
     return FRACTAL * strip, transpose_tiling(shape).second * strip
 
 
+def _trans_data(
+    shape: Shape, dtype: object, chip: Chip, to_blocks: bool = True, fractal_z: bool = False
+) -> tuple[int, int]:
+    """`shape` is (n, c, d, h, w), and the other format is NDC1HWC0 or, with `fractal_z`, FRACTAL_Z_3D."""
+    n, c, d, *plane = dimensions(shape, 1)
+    rows, channels, pitch = (round_up(size, FRACTAL) for size in (n, c, math.prod(plane)))
+    count = channels * d * pitch * (rows if fractal_z else 1)
+    if to_blocks:
+        count += d * (max(c * pitch, rows * math.prod(plane)) if fractal_z else pitch)
+    else:
+        count += count * ((n, c) != (rows, channels)) if fractal_z else REPEAT
+    return 2 * count, 2 * count
+
+
 SCRATCH_RULES: dict[str, Callable[..., tuple[int, int]]] = {
     "arange": lambda shape, dtype, chip: (0, 0),
     "broadcast": _broadcast,
     "select": _select,
+    "trans_data": _trans_data,
     "pad": _pad,
     "unpad": _unpad,
     "transpose": _transpose,

@@ -5,6 +5,7 @@
 # fmt: off
 
 from collections.abc import Sequence
+from tilemu.emulator.runtime.enums import DataFormat
 from tilemu.emulator.runtime.enums import TransposeType
 from tilemu.frontends.pyasc.datatypes import DataType
 from tilemu.frontends.pyasc.local_tensor import LocalTensor
@@ -767,6 +768,13 @@ def topk(dst_value: LocalTensor, dst_index: LocalTensor, src: LocalTensor, src_i
         temp_buffer: Scratch in the UB, which the call overwrites.
     """
 
+def trans_data(dst: LocalTensor, src: LocalTensor, src_format: DataFormat, dst_format: DataFormat, shape: Sequence[int], temp_buffer: LocalTensor | None = None) -> None:
+    """Between NCDHW, whose h * w is padded to 16, and NDC1HWC0 or FRACTAL_Z_3D. `shape` is (n, c, d, h, w).
+
+    Args:
+        temp_buffer: Scratch in the UB, which the call overwrites.
+    """
+
 def transpose(dst: LocalTensor, src: LocalTensor, transpose_type: TransposeType, tiling: TransposeTiling, temp_buffer: LocalTensor | None = None) -> None:
     """Swap the middle axes of [batch, first, second, last], whose matrices are in NZ, and give the result in ND.
 
@@ -800,7 +808,7 @@ def welford_finalize(output_mean: LocalTensor, output_variance: LocalTensor, inp
     """
 
 def welford_update(output_mean: LocalTensor, output_variance: LocalTensor, input_mean: LocalTensor, input_variance: LocalTensor, input_x: LocalTensor, para: WelfordUpdateParam, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False, is_inplace: bool = False) -> None:
-    """Take one more value into each lane's mean and sum of squares. Other lanes are copied, unless `is_inplace`.
+    """Take one more value into each lane's mean and sum of squares. With `is_inplace`, other lanes are copied.
 
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.

@@ -20,6 +20,7 @@ _FOLDERS = {
     "reduce": "reduce sum mean",
     "pad": "pad broadcast",
     "sort": "topk",
+    "transpose": "transdata confusion_transpose",
     "index": "arithprogression",
     "select": "selectwithbytesmask",
     "filter": "dropout",
@@ -241,6 +242,12 @@ _SPELT_OUT = [
     *(
         (f"{_DEQUANT}, {scale} scale, SCRATCH, {kind} params)", "dequant({dst}, {src}, {scale}, {params}, mode={mode})")
         for scale, kind in (("U@", "DequantParams"), ("U", "DequantParams"), ("U@", "uint32_t"))
+    ),
+    (
+        "<const TransDataConfig& config, class T, class S, class D> TransData(T@ dst, T@ src, SCRATCH, "
+        "const TransDataParams<S, D>& params)",
+        "trans_data({dst}, {src}, {config.srcFormat}, {config.dstFormat}, "
+        f"({', '.join(f'{{params.Size({axis})}}' for axis in range(5))}))",
     ),
     (f"{_DEQUANT}, U@ scale, SCRATCH)", "dequant({dst}, {src}, {scale})"),
 ]

@@ -78,6 +78,12 @@ _SIZES = [
         )
         for name in ("Select", "SelectWithBytesMask")
     ),
+    (
+        "TransData(Platform, @ from, @ to, ge::DataType, const TransDataConfig& config, SIZES)",
+        "'trans_data', {tilemu::Dims(config.srcFormat == DataFormat::NCDHW ? from : to)}, 2, "
+        "to_blocks={config.srcFormat == DataFormat::NCDHW}, "
+        "fractal_z={config.srcFormat == DataFormat::FRACTAL_Z_3D || config.dstFormat == DataFormat::FRACTAL_Z_3D}",
+    ),
     ("Pad(@ shape, u32 size, SIZES)", f"'pad', {_USUAL}"),
     ("UnPad(Platform, @ shape, u32 size, SIZES)", f"'unpad', {_USUAL}"),
     *(

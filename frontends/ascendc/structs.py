@@ -46,6 +46,11 @@ def _aggregates(kinds: dict[str, Any], names: str) -> dict[str, Struct]:
     return {parts[0]: Struct(kinds[parts[-1]], _WORDS, required=0) for parts in both}
 
 
+def _partial(kind: Any, words: int) -> Struct:
+    """A tiling with only some of the vendor's fields keeps its size, on which programs rely when they copy it."""
+    return Struct(kind, _WORDS, required=0, more=f"uint32_t unused[{words - len(kind._fields)}] = {{}};")
+
+
 _MODES = "uint32_t blockNumber = 8; bool repeatStrideMode = false, strideSizeMode = false;"
 _WORDS = "*:uint32_t"
 STRUCTS = {
@@ -97,10 +102,15 @@ STRUCTS = {
     ),
     **_aggregates(
         vars(tiling),
-        "SoftMaxTiling LogSoftMaxTiling:SoftMaxTiling RmsNormTiling LayerNormTiling DeepNormTiling:LayerNormTiling "
-        "LayerNormSeparateTiling LayerNormGradTiling LayerNormGradBetaTiling:LayerNormGradTiling TopkTiling "
-        "PadTiling UnPadTiling ConfusionTransposeTiling:TransposeTiling",
+        "SoftMaxTiling LogSoftMaxTiling:SoftMaxTiling RmsNormTiling LayerNormTiling DeepNormTiling:LayerNormTiling",
     ),
+    "LayerNormSeparateTiling": _partial(tiling.LayerNormSeparateTiling, 26),
+    "LayerNormGradTiling": _partial(tiling.LayerNormGradTiling, 30),
+    "LayerNormGradBetaTiling": _partial(tiling.LayerNormGradTiling, 20),
+    "TopkTiling": _partial(tiling.TopkTiling, 28),
+    "PadTiling": _partial(tiling.PadTiling, 26),
+    "UnPadTiling": _partial(tiling.UnPadTiling, 8),
+    "ConfusionTransposeTiling": _partial(tiling.TransposeTiling, 18),
 }
 TILINGS = [name for name in STRUCTS if name.endswith("Tiling")]
 STRUCT_NAMES = {struct.python: name for name, struct in reversed(STRUCTS.items())}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilemu.emulator.checks.operands import within
-from tilemu.emulator.chips import BLOCK, REPEAT
+from tilemu.emulator.chips import BLOCK, REPEAT, round_up
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.elements import to_element
 from tilemu.emulator.isa.rearrange import first, moved_by
@@ -14,7 +14,7 @@ from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.records import Instruction
 from tilemu.emulator.reporting import out_of_scope, report
 from tilemu.emulator.runtime.calls import instruction
-from tilemu.emulator.runtime.enums import TransposeType
+from tilemu.emulator.runtime.enums import DataFormat, TransposeType
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv.routines import MOVES, InPlace, Routine, leave_mask, padded, rows_of, sizes
 from tilemu.kernels.adv.sequences import Steps
@@ -162,6 +162,54 @@ def transpose(
     steps = (("trans_data_to_5hd", rows * FRACTAL, 2 * batch * heads * width // FRACTAL),)
     scratch = _TRANSPOSE.scratch(temp_buffer, shape, src.dtype)
     return _TRANSPOSE.records((dst.operand("dst", in_result_order),), (source,), scratch, steps)
+
+
+def _to_blocks(x: Array, order: tuple[int, ...], rows: int) -> Array:
+    """From [n, c, d, hw] to its axes in `order`, with zeros up to `rows` and to whole blocks of channels."""
+    n, c, d, hw = x.shape
+    return (
+        np.pad(x, ((0, rows - n), (0, -c % FRACTAL), (0, 0), (0, 0))).reshape(rows, -1, FRACTAL, d, hw).transpose(order)
+    )
+
+
+def _from_blocks(x: Array, order: tuple[int, ...], n: int, c: int) -> Array:
+    rows, _, _, d, hw = (plain := x.transpose(np.argsort(order))).shape
+    return np.pad(plain.reshape(rows, -1, d, hw)[:n, :c], ((0, 0), (0, 0), (0, 0), (0, -hw % FRACTAL)))
+
+
+_TO_BLOCKS, _FROM_BLOCKS = (
+    Routine("trans_data", move, "i16 u16 f16 bf16", in_place=InPlace.HARMFUL, taint=moved_by(move), **MOVES)
+    for move in (_to_blocks, _from_blocks)
+)
+_ORDERS = {DataFormat.NDC1HWC0: (0, 3, 1, 4, 2), DataFormat.FRACTAL_Z_3D: (3, 1, 4, 0, 2)}  # of [n, c1, c0, d, hw]
+
+
+@instruction
+def trans_data(
+    dst: UbView,
+    src: UbView,
+    src_format: DataFormat,
+    dst_format: DataFormat,
+    shape: tuple[int, ...],
+    temp_buffer: UbView | None = None,
+) -> tuple[Instruction, ...]:
+    """Between NCDHW, whose h * w is padded to 16, and NDC1HWC0 or FRACTAL_Z_3D. `shape` is (n, c, d, h, w)."""
+    to_blocks = src_format == DataFormat.NCDHW
+    plain, blocked = (src_format, dst_format) if to_blocks else (dst_format, src_format)
+    if plain != DataFormat.NCDHW or blocked not in _ORDERS:
+        raise ValueError(f"adv.trans_data cannot go from {src_format.name} to {dst_format.name}")
+    n, c, d, hw = sizes(n=shape[0], c=shape[1], d=shape[2], hw=math.prod(shape[3:]))
+    order, pitch, fractal_z = _ORDERS[blocked], round_up(hw, FRACTAL), blocked == DataFormat.FRACTAL_Z_3D
+    axes = round_up(n, FRACTAL) if fractal_z else n, -(-c // FRACTAL), FRACTAL, d, hw
+    blocks = tuple([axes[axis] for axis in order])
+    routine = _TO_BLOCKS if to_blocks else _FROM_BLOCKS
+    scratch = routine.scratch(temp_buffer, (n, c, d, hw), src.dtype, to_blocks=to_blocks, fractal_z=fractal_z)
+    steps = (("trans_data_to_5hd", pitch * FRACTAL // 4, math.prod(axes[:2]) * d), ("data_copy", math.prod(axes), 1, 2))
+    if to_blocks:
+        source = src.operand("src", (n, c, d, hw), (2 * c * d * pitch, 2 * d * pitch, 2 * pitch, 2))
+        return routine.records((dst.operand("dst", blocks),), (source,), scratch, steps, order, axes[0])
+    writes = (dst.operand("dst", (n, c, d, pitch)),)
+    return routine.records(writes, (src.operand("src", blocks),), scratch, steps, order, n, c)
 
 
 arange = instruction(_arange, name="arange", scalar="first_value")

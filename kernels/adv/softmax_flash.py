@@ -62,7 +62,12 @@ def _flash(x: Array, in_sum: Array, in_max: Array, length: int, *storing: Any) -
 def _flash_v3(x: Array, *rest: Any) -> tuple[Array, ...]:
     *earlier, params, writes, rounding = rest
     parts, gain = x.astype(np.float32).reshape(len(x), _PARTS, -1), np.float32(params.alpha / (1 - params.alpha))
-    part_means = parts.mean(axis=2, keepdims=True)
+    # The library sums runs of 64 in the first 512 columns, and of 8 in the rest, and takes them for the eighths.
+    head, tail = np.split(parts.reshape(x.shape), [_SHORTEST_V3_ROW], axis=1)
+    sums = head.reshape(len(x), _PARTS, LANES).sum(axis=2) + tail.reshape(
+        len(x), tail.shape[1] // LANES, _PARTS, _PARTS
+    ).sum(axis=(1, 3))
+    part_means = sums[..., None] / parts.shape[2]
     own_mean = part_means.mean(axis=1)
     x = (parts - (own_mean[..., None] - part_means) * gain).reshape(x.shape)
     own_top = x.max(axis=1, keepdims=True)

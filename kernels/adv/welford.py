@@ -69,12 +69,12 @@ def welford_update(
     is_reuse_source: bool = False,
     is_inplace: bool = False,
 ) -> tuple[Instruction, ...]:
-    """Take one more value into each lane's mean and sum of squares. Other lanes are copied, unless `is_inplace`."""
+    """Take one more value into each lane's mean and sum of squares. With `is_inplace`, other lanes are copied."""
     within("rn_length", para.rn_length, 1, 1)
     (length,), dtype = sizes(ab_length=para.ab_length), input_x.dtype
     taken = within("ab_compute_length", para.ab_compute_length, 1, max(length, 1))
     _UPDATE.check_rows(length, dtype)
-    shape, x = (taken if is_inplace else length,), input_x.operand("src", (taken,))
+    shape, x = (length if is_inplace else taken,), input_x.operand("src", (taken,))
     return _UPDATE.records(
         (output_mean.operand("mean", shape), output_variance.operand("variance", shape)),
         (x, input_mean.operand("in_mean", shape), input_variance.operand("in_variance", shape)),

@@ -80,6 +80,24 @@ def test_transpose_swaps_the_middle_axes_and_leaves_nz():
     np.testing.assert_array_equal(got.y, x.swapaxes(1, 2))
 
 
+@pytest.mark.parametrize("blocked", [asc.DataFormat.NDC1HWC0, asc.DataFormat.FRACTAL_Z_3D])
+def test_trans_data_there_and_back(blocked):
+    x, plain, shape = random((3, 20, 2, 16), HALF), asc.DataFormat.NCDHW, (3, 20, 2, 2, 3)
+    by_image = blocked == asc.DataFormat.NDC1HWC0
+
+    def call(t):
+        adv.trans_data(t.y, t.x, plain, blocked, shape)
+        adv.trans_data(t.back, t.y, blocked, plain, shape)
+
+    got = clean(
+        call, x=x, y=fresh((3, 2, 2, 6, 16) if by_image else (2, 2, 6, 16, 16), HALF), back=fresh(x.shape, HALF)
+    )
+    for n, c, d, hw in np.ndindex(3, 20, 2, 6):
+        assert got.y[(n, d, c // 16, hw, c % 16) if by_image else (d, c // 16, hw, n, c % 16)] == x[n, c, d, hw]
+    assert np.count_nonzero(got.y) == 3 * 20 * 2 * 6
+    np.testing.assert_array_equal(got.back[..., :6], x[..., :6])
+
+
 @pytest.mark.parametrize("mask_type", [np.uint8, np.int32])
 def test_select_by_a_mask_of_whole_elements(mask_type):
     x, mask, info = random((2, 16), HALF), (random((2, 32), FLOAT) > 0).astype(mask_type), adv.MaskShapeInfo(2, 16, 32)

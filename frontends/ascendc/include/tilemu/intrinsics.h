@@ -42,6 +42,7 @@ struct AscendCUtils {
         SetVectorMask<T>(length);
     }
 
+    static void SetOverflow(uint64_t) {}  // a float that overflows is always inf here
     static void ResetMask() { AscendC::ResetMask(); }
 };
 

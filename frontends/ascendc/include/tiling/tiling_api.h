@@ -4,7 +4,7 @@
 #include "securec.h"
 #include "tilemu/graph.h"
 #include "tilemu/platform.h"
-#include "tilemu_enums.h"
+#include "tilemu/trans_data_config.h"
 #include "tilemu_tilings.h"
 
 namespace tilemu {
