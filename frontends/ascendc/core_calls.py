@@ -1,5 +1,6 @@
 """What a kernel asks of its core beside the call table: tensors, queues, and the scalar unit's loads and stores."""
 
+import math
 import sys
 from collections import deque
 from typing import Any
@@ -50,6 +51,7 @@ class CoreCalls(TilingCalls):
         self._objects: list[Any] = [_NoTensor(core)]  # by handle; C++ counts along
         self._add = self._objects.append
         self._referred: deque[int] = deque(maxlen=8)  # the addresses that operator() has lately given out
+        self._has_read_non_finite = False
 
     # Arguments
 
@@ -182,7 +184,8 @@ class CoreCalls(TilingCalls):
 
     def load_ub(self, site: Site, handle: int, offset: int, dtype: DType) -> None:
         view = self._objects[handle].use(site)
-        scalar_pipe.load_ub(self.core, view.buffer, view.address + offset, dtype)
+        value = scalar_pipe.load_ub(self.core, view.buffer, view.address + offset, dtype)
+        self._has_read_non_finite |= not math.isfinite(value or 0)
 
     def store_ub(self, site: Site, handle: int, offset: int, dtype: DType, value: Any) -> None:
         view = self._objects[handle].use(site)
@@ -193,7 +196,8 @@ class CoreCalls(TilingCalls):
         if signalling.has_just_flushed(self.core) and is_in_open_loop(site):
             signalling.poll(GlobalTensor(view, start + offset))
         else:
-            scalar_pipe.load_gm(self.core, view.argument, start + offset, dtype)
+            value = scalar_pipe.load_gm(self.core, view.argument, start + offset, dtype)
+            self._has_read_non_finite |= not math.isfinite(value or 0)
 
     def store_gm(self, site: Site, base: int, offset: int, dtype: DType, value: Any) -> None:
         view, start = self._memory.views[base, dtype]
@@ -251,6 +255,10 @@ class CoreCalls(TilingCalls):
 
     def scalar_cast(self, site: Site, value: Any, dtype: DType, round_mode: RoundMode) -> Any:
         return scalar_cast(float(value), dtype, round_mode)
+
+    def made_non_finite(self, site: Site, value: Any) -> None:
+        if not self._has_read_non_finite:  # else it may stem from that
+            self.core.suspects.note_scalar(value, f"scalar arithmetic before {site} made it from finite operands")
 
     def narrow_arithmetic(self, site: Site, dtype: DType) -> None:
         scalar_pipe.report_narrow_arithmetic(dtype, "static_cast<float>(x)")

@@ -1,12 +1,15 @@
 """An inf or NaN through scalars, casts, atomics, sorts and workspaces."""
 
+from pathlib import Path
+
 import ml_dtypes
 import numpy as np
 import pytest
 from checks.kernel_parts import F16, F32, kinds, load, reduced, run, store, tile
+from harness import verdict
 
 import tilemu
-from tilemu import asc
+from tilemu import asc, ascendc
 
 MADE = {"non-finite?"}
 
@@ -117,3 +120,15 @@ def test_an_accumulating_call_keeps_the_inf_that_came_in_clean():
         store(y, total, 8)
 
     assert not kinds(body, np.float32([np.inf, -np.inf, 1, 1]).repeat(8), floats(0))
+
+
+@pytest.mark.parametrize(
+    ("values", "guarded", "expected"),
+    [([0], False, MADE), ([0], True, set()), ([1], False, set()), ([np.inf, -np.inf], False, set())],
+)
+def test_a_division_by_zero_in_cpp(values, guarded, expected):
+    program = ascendc.load(Path(__file__).with_name("scaled_row.asc"))
+    with tilemu.capture(on_fault="collect"):
+        result = program.scale[1](floats(*values), floats(0), int(guarded))
+    assert verdict(result) == expected
+    assert all("scalar arithmetic before scaled_row.asc:17" in fault.summary for fault in result.faults)

@@ -36,6 +36,7 @@ static void Yield() { swapcontext(&core->context, &state->scheduler); }
 }
 
 static void CoreMain() {
+    feclearexcept(FE_ALL_EXCEPT);
     state->body(state->closure);
     CommitStore();
     SendBatch(true);

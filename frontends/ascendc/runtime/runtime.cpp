@@ -1,6 +1,7 @@
 // What every program is linked with. The parts form one unit, so that the first build starts one compiler for them.
 #include <errno.h>
 #include <fcntl.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>

@@ -176,11 +176,30 @@ static void Queue(const char* call, const Argument* arguments) {
     Append(SiteNumber(call, arguments, !core), arguments);
 }
 
+// Tells Python of a scalar that the kernel's own arithmetic seems to have made +inf or NaN. A -inf is mostly a mask.
+static void NoteNonFinite(const Argument& argument) {
+    const Type& type = *argument.type;
+    if (type.element[0] != 'f' || type.kind[0] != 'n' || type.size > 4) {  // not a number of float16 or float32
+        return;
+    }
+    uint32_t bits = 0;
+    memcpy(&bits, argument.data, type.size);
+    const uint32_t infinity = type.size == 4 ? 0x7F800000 : 0x7C00, magnitude = bits & ~(1u << (8 * type.size - 1));
+    const int causes = bits == infinity ? FE_DIVBYZERO | FE_OVERFLOW : magnitude > infinity ? FE_INVALID : 0;
+    if (causes && fetestexcept(causes)) {
+        const Argument value[] = {argument, {}};
+        Queue("made_non_finite({})", value);
+    }
+}
+
 void Post(Writes writes, const char* call, const Argument* arguments) {
     for (const Argument* argument = arguments; argument->type; ++argument) {
         BeforeLoad(reinterpret_cast<uint64_t>(argument->data), argument->type->size);  // as in Abs(y, x, tiling->count)
     }
     CommitStore();
+    for (const Argument* argument = arguments; core && argument->type; ++argument) {
+        NoteNonFinite(*argument);
+    }
     Queue(call, arguments);
     state->epochs[0] += writes == Writes::Ub || writes == Writes::Both;
     state->epochs[1] += writes == Writes::Gm || writes == Writes::Both;
