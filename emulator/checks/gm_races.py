@@ -122,15 +122,19 @@ class GmRaces:
             self.cells.clear()
             self.occurrences = [()]
 
-    def unordered_copies(self, core: Accessor, start: int, end: int) -> Iterator[tuple[int, Occurrence]]:
-        """The copies into a few bytes that the core's scalar unit has not waited for, each with a mask of its bytes."""
+    def unordered_copies(self, core: Accessor, start: int, end: int, own: bool) -> Iterator[tuple[int, Occurrence]]:
+        """Masks of those of a few bytes that get a copy which the core's scalar unit has not waited for, each with
+        one such copy. The core's `own` copies may be left out.
+        """
         if any(start < self.highs[kind] and self.lows[kind] < end for kind in (WRITE, ATOMIC)):
             self._map_notes()
             cells = self.cells.at(np.arange(start, min(end, self.argument.size)))
             for cell in set(cells.tolist()):
                 for copy in self.occurrences[cell]:
-                    if copy.access.pipe == MTE3 and not core.follows(S, copy.core, MTE3, copy.time):
+                    counts = copy.access.pipe == MTE3 and (own or copy.core != core.index)
+                    if counts and not core.follows(S, copy.core, MTE3, copy.time):
                         yield int.from_bytes(np.packbits(cells == cell, bitorder="little").tobytes(), "little"), copy
+                        break
 
     def _note(self, pattern: Pattern, offset: int, time: int) -> None:
         note = self.notes.get(pattern)

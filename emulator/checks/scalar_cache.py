@@ -4,13 +4,14 @@ A line stays cached, and a store stays in it, until the core writes the line bac
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from tilemu.emulator.checks.gm_races import READ, Accessor, GmAccess, GmRaces
+from tilemu.emulator.dtypes import Array
 from tilemu.emulator.memory.footprints import Footprint
 from tilemu.emulator.records import MTE3, S
 from tilemu.emulator.reporting import report
@@ -112,6 +113,19 @@ class ScalarCaches:
             own.is_cached, own.outdated, own.overtaken = False, 0, ()
             if own.written_back_at is None:
                 own.written_back_at = core.time
+            self._forget_if_unchanged(core, line)
+
+    def end(self, core: Accessor) -> None:
+        """The core has ended, so only its stores still matter."""
+        for line in self._cached.pop(core.index, ()):
+            self._forget_if_unchanged(core, line)
+
+    def _forget_if_unchanged(self, core: Accessor, line: int) -> None:
+        copies = self.lines[line]
+        if not copies[core.index].stored:
+            del copies[core.index]
+            if not copies:
+                del self.lines[line]
 
     def _fetch(self, core: Accessor, line: int) -> _Copy:
         copies = self.lines.get(line) or self.lines.setdefault(line, {})
@@ -123,9 +137,8 @@ class ScalarCaches:
         return own
 
     def _writes_under_way(self, core: Accessor, line: int) -> Iterator[_Write]:
-        for touched, copy in self._races.unordered_copies(core, line * LINE, (line + 1) * LINE):
-            if copy.core != core.index or not self._auto_sync:
-                yield _Write(touched, copy.core, MTE3, copy.time, copy.access.site)
+        for touched, copy in self._races.unordered_copies(core, line * LINE, (line + 1) * LINE, not self._auto_sync):
+            yield _Write(touched, copy.core, MTE3, copy.time, copy.access.site)
         for index, other in self._stored.get(line, {}).items():
             if self._is_pending(core, S, index, other):
                 yield _Write(other.stored, index, S, other.stored_at, other.stored_by)
@@ -186,14 +199,21 @@ class ScalarCaches:
 def _lines_of(footprint: Footprint, offset: int, among: dict[int, dict[int, _Copy]]) -> Iterator[tuple[int, int]]:
     """The lines of `among` that an access touches, each with the bytes that it touches."""
     *outer, burst = (footprint.hi,) if footprint.dense else footprint.shape
-    reach = range(offset // LINE, -(-(offset + footprint.hi) // LINE))
+    reach: Collection[int] = range(offset // LINE, -(-(offset + footprint.hi) // LINE))
+    if footprint.size // burst * (burst // LINE + 2) < min(len(among), len(reach)):  # a few bursts, far apart
+        starts = _burst_starts(footprint, offset, outer).tolist()
+        reach = {line for start in starts for line in range(start // LINE, -(-(start + burst) // LINE))}
     lines = [line for line in among if line in reach] if len(among) < len(reach) else list(filter(among.get, reach))
     if not lines:
         return
-    starts = np.sort(Footprint(tuple(outer), 1, footprint.strides[: len(outer)]).offsets(), axis=None) + offset
+    starts = _burst_starts(footprint, offset, outer)
     for line in lines:
         base, touched = line * LINE, 0
         for start in starts[slice(*np.searchsorted(starts, (base - burst + 1, base + LINE)))].tolist():
             touched |= (1 << min(start + burst - base, LINE)) - (1 << max(start - base, 0))
         if touched:
             yield line, touched
+
+
+def _burst_starts(footprint: Footprint, offset: int, outer: list[int]) -> Array:
+    return np.sort(Footprint(tuple(outer), 1, footprint.strides[: len(outer)]).offsets(), axis=None) + offset

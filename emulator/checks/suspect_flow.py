@@ -88,7 +88,10 @@ def _changed(outcome: Outcome, marks: list[Array]) -> Marks:
     """The results of a reduction that would differ without the marked elements of its first source."""
     op, (source, *others) = outcome.record.op, outcome.sources
     neutral = np.array(to_element(op.neutral, source.dtype), source.dtype)
-    without = op.compute(np.where(marks[0] != 0, neutral, source), *others, *outcome.params)
+    neutralised = np.where(marks[0] != 0, neutral, source)
+    if neutralised.tobytes() == source.tobytes():
+        return tuple(np.zeros(result.shape, bool) for result in outcome.results)
+    without = op.compute(neutralised, *others, *outcome.params)
     pairs = zip(outcome.results, without if type(without) is tuple else (without,), strict=True)
     return tuple(~_equal(result, other.reshape(-1).astype(result.dtype)) for result, other in pairs)
 

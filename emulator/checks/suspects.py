@@ -110,9 +110,11 @@ class Suspects:
     def note_filler(self, record: Instruction) -> None:
         """A load has written its padding."""
         if PADDING in self._followed:
+            shadow = self._shadow(FILLER)
             for operand in record.writes[1:]:
-                self._shadow(FILLER).fill(operand, str(record.site))
-            self._ub.mark_epoch += 1
+                # In a loop the marks are mostly still there, and the steps that keep clear of them stay quick.
+                self._ub.mark_epoch += not shadow.is_full(operand)
+                shadow.fill(operand, str(record.site))
 
     def note_clobbered(self, record: Instruction) -> None:
         shadow = self._shadow(CLOBBERED)
@@ -161,7 +163,8 @@ class Suspects:
                     marks = [shadow.window(operand).load().copy() for operand in reads]
                     found.append((kind, marks, shadow.origin(shadow.first(source) or 0)))
                     break
-            for operand in writes + record.scratch:
+            keeps_marks = kind == FILLER and record.op.name == "data_copy_pad"  # those of its padding, for note_filler
+            for operand in writes[:1] if keeps_marks else writes + record.scratch:
                 shadow.clear(operand)
         values = [operand.window(self._ub).load().copy() for operand in reads] if found and self._has_data else None
         compute()

@@ -115,6 +115,8 @@ class Core(Sequencer):
 
     def check_exit(self) -> None:
         self.suspects.check_exit()
+        for caches in self.launch.scalar_caches.values():
+            caches.end(self)
         self.report_deferred()
         self.flags.check_exit()
         if since := self.modes.counter:
