@@ -216,4 +216,4 @@ def _lines_of(footprint: Footprint, offset: int, among: dict[int, dict[int, _Cop
 
 
 def _burst_starts(footprint: Footprint, offset: int, outer: list[int]) -> Array:
-    return np.sort(Footprint(tuple(outer), 1, footprint.strides[: len(outer)]).offsets(), axis=None) + offset
+    return np.sort(Footprint(tuple(outer), 1, footprint.strides[: len(outer)]).offsets() + offset, axis=None)

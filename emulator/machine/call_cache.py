@@ -103,7 +103,7 @@ class CallCache:
             for step in decoded.steps:
                 if step.scalar is not None and value is not None:
                     step.scalar[()] = value
-            if core.suspects.made_scalars:  # the scalar may be one of those
+            if core.suspects.made_scalars and core.suspects.scalar_origin(value):
                 core.suspects.saw_overflow = True
         for step in decoded.steps:
             step.issue(core, offset)

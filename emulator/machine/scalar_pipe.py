@@ -40,7 +40,7 @@ def load_ub(core: Core, buffer: Buffer, address: int, dtype: DType) -> Any:
     value = ub.elements[dtype][address] if core.compute else None
     if not ub.undefined.bytes.startswith(_DEFINED[size], address):
         report_undefined(ub, buffer, address, "reads as a scalar")
-    elif suspects.shadows or buffer in suspects.unfilled:
+    elif suspects.shadows or buffer in suspects.unfilled or ub.queues_have_aliases:
         suspects.load_scalar(Operand("src", buffer, address, BYTE, _BYTES[size]), value, core.site)
     return value
 
@@ -48,7 +48,7 @@ def load_ub(core: Core, buffer: Buffer, address: int, dtype: DType) -> Any:
 def store_ub(core: Core, buffer: Buffer, address: int, dtype: DType, value: Any) -> None:
     ub, size, suspects = core.ub, dtype.itemsize, core.suspects
     if _touch_ub(core, buffer, address, size, True):
-        if suspects.shadows or suspects.made_scalars or buffer in suspects.unfilled:
+        if suspects.shadows or suspects.made_scalars or buffer in suspects.unfilled or ub.queues_have_aliases:
             suspects.store_scalar(Operand("dst", buffer, address, BYTE, _BYTES[size]), value)
         ub.undefined.memory[address : address + size] = _DEFINED[size]
         if core.compute:

@@ -258,7 +258,7 @@ class CoreCalls(TilingCalls):
 
     def made_non_finite(self, site: Site, value: Any) -> None:
         if not self._has_read_non_finite:  # else it may stem from that
-            self.core.suspects.note_scalar(value, f"scalar arithmetic before {site} made it from finite operands")
+            self.core.suspects.note_scalar(value, f"scalar code at or before {site} made it from finite operands")
 
     def narrow_arithmetic(self, site: Site, dtype: DType) -> None:
         scalar_pipe.report_narrow_arithmetic(dtype, "static_cast<float>(x)")

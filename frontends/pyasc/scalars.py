@@ -195,12 +195,13 @@ def convert(value: Any, dtype: DType) -> Any:
             return None
         if source.dtype is dtype:
             return value.plain
-        if not math.isfinite(converted := to_element(value.plain, dtype)):
-            _note_non_finite(converted, value.plain)
-        return converted
-    if not isinstance(value, NUMBERS):
+        value = value.plain
+    elif not isinstance(value, NUMBERS):
         raise TypeError(f"expected a number, not {type(value).__name__}")
-    return to_element(value, dtype)
+    converted = to_element(value, dtype)
+    if type(converted) is np.float16 and math.isinf(converted) and math.isfinite(value):
+        current_core().suspects.note_scalar(converted, f"{here()} made it by converting {value:g} to float16")
+    return converted
 
 
 def _note_non_finite(result: Any, *operands: Any) -> None:

@@ -23,12 +23,17 @@ def used_before(inputs):
 @TWINS
 @WITH_AND_WITHOUT_DATA
 @pytest.mark.parametrize("alias_writes", [True, False])
-def test_an_alias_fills_or_reads_a_queues_buffer(count, expected, alias_writes, compute):
+@pytest.mark.parametrize("as_scalars", [True, False])
+def test_an_alias_fills_or_reads_a_queues_buffer(count, expected, alias_writes, as_scalars, compute):
     def body(x, y):
         again = used_before(inputs := queue())
         writer, reader = (local(F32, 0, 64), again)[:: 1 if alias_writes else -1]
-        load(x, 16, into=writer)
-        store(y, reader, count)
+        if as_scalars:
+            writer.set_value(15, 1.0)
+            reader.get_value(count - 1)
+        else:
+            load(x, 16, into=writer)
+            store(y, reader, count)
         inputs.free_tensor(again)
 
     assert kinds(body, ONES, ONES.copy(), compute=compute) == expected

@@ -131,4 +131,16 @@ def test_a_division_by_zero_in_cpp(values, guarded, expected):
     with tilemu.capture(on_fault="collect"):
         result = program.scale[1](floats(*values), floats(0), int(guarded))
     assert verdict(result) == expected
-    assert all("scalar arithmetic before scaled_row.asc:17" in fault.summary for fault in result.faults)
+    assert all("at or before scaled_row.asc:17" in fault.summary for fault in result.faults)
+
+
+@pytest.mark.parametrize(("factor", "expected"), [(-1e9, MADE), (-1e4, set()), (-np.inf, set())])
+def test_a_masks_large_negative_number_does_not_fit_float16(factor, expected):
+    def body(x, y):
+        asc.muls(row := load(x, 16), row, factor, 16)
+        store(y, row, 16)
+
+    x, y = floats(0, 1, dtype=np.float16), floats(0, dtype=np.float16)
+    assert kinds(body, x, y) == expected
+    with tilemu.capture(on_fault="collect"):
+        assert verdict(ascendc.load(Path(__file__).with_name("scaled_row.asc")).multiply[1](x, y, factor)) == expected

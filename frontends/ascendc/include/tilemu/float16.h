@@ -39,6 +39,9 @@ struct Float16 {
         const uint64_t significand = (wide << 12 >> 12) | 1ULL << 52;
         const uint64_t kept = (significand + (1ULL << (dropped - 1)) - 1 + (significand >> dropped & 1)) >> dropped;
         const uint64_t magnitude = kept + (exponent < 1 ? 0 : static_cast<uint64_t>(exponent - 1) << kFractionBits);
+        if (magnitude >= kInfinity && !__builtin_isinf(value) && !__builtin_is_constant_evaluated() && InKernel()) {
+            Call(Writes::Nothing, "made_non_finite({})", sign ? -__builtin_inff() : __builtin_inff());
+        }
         return sign | (magnitude < kInfinity ? magnitude : kInfinity);
     }
 
