@@ -26,6 +26,7 @@ class FaultLog:
     def __init__(self, rules: FaultRules, spell: Callable[[str], str]) -> None:
         self.rules, self.spell = rules, spell
         self.faults: dict[Hashable, Fault] = {}
+        self.guessed = False  # see `note_guess`
         self._ignored: dict[Hashable, Fault] = {}
 
     def add(
@@ -146,6 +147,11 @@ running: ContextVar[Reporter] = ContextVar("tilemu.core", default=cast(Reporter,
 def report(kind: str, summary: str, cure: str = "", **options: Any) -> None:
     """Report a fault of the running core, at the call that it is carrying out."""
     running.get().report(kind, summary, cure, **options)
+
+
+def note_guess() -> None:
+    """Without data, a check has had to guess at a verdict that data would settle."""
+    running.get().log.guessed = True
 
 
 def needs_data(what: str, site: Site) -> NoReturn:

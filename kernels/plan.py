@@ -221,7 +221,7 @@ def complete(
         elif draft.op.statistics:
             draft = _split_rows(replace(draft, tile=tile or 1), scratch)
     draft = replace(draft, tile=tile or _largest_tile(draft, scratch))
-    return _with_scratch(draft, scratch)
+    return with_scratch(draft, scratch)
 
 
 def _budget(chip: Chip) -> int:
@@ -229,9 +229,11 @@ def _budget(chip: Chip) -> int:
 
 
 def _fits(draft: Plan, scratch: int | None) -> bool:
-    """Whether the buffers fit beside the given scratch, or else beside enough for a whole tile."""
+    """Whether the buffers fit beside the given scratch and one item's need, or else beside enough for a whole tile."""
     room = _budget(draft.chip) - draft.ub_bytes
-    return room >= 0 and room >= (draft.scratch_for(draft.tile) if scratch is None else scratch)
+    return room >= 0 and room >= (
+        draft.scratch_for(draft.tile) if scratch is None else max(scratch, draft.scratch_for(1))
+    )
 
 
 def _split_rows(draft: Plan, scratch: int | None) -> Plan:
@@ -263,7 +265,7 @@ def _largest_tile(draft: Plan, scratch: int | None) -> int:
     return _softmax_tiling(draft, share, tile).split_m
 
 
-def _with_scratch(draft: Plan, scratch: int | None) -> Plan:
+def with_scratch(draft: Plan, scratch: int | None) -> Plan:
     unit = 1 if draft.op.rows else LANES
     per_unit = draft.scratch_for(unit)
     room = _budget(draft.chip) - draft.ub_bytes if scratch is None else scratch

@@ -8,10 +8,12 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 from contextlib import redirect_stdout, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tilemu.cli import loading, parsing
 from tilemu.emulator.chips import DEFAULT_SOC
+from tilemu.frontends.ascendc.options import CPP_SUFFIXES
 
 if TYPE_CHECKING:
     from tilemu.explorer import Sweep
@@ -30,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "target",
-        help="an operator such as log_softmax, a project's folder, or script.py:function that launches a kernel",
+        help="an operator such as log_softmax, a project's folder, a program.asc, or script.py:launch_function",
     )
     add("shape", nargs="?", type=parsing.shape, help="of the operator's input, such as 4096x1000")
     add("--dtype", type=parsing.dtype, help="of the operator's input (default: half)")
@@ -46,6 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--json", nargs="?", const="-", metavar="FILE", help="the same as JSON")
     add("--plot", metavar="FILE", help="save the heat map and time against UB use, as .png, .svg or .pdf")
     add("--code", choices=["cpp", "pyasc"], default="cpp", help="language of the best row's tiling struct")
+    add("--program", metavar="FILE", help="write the best softmax row as a whole program: FILE.asc or FILE.py")
 
 
 def main(args: Namespace) -> int:
@@ -61,6 +64,8 @@ def main(args: Namespace) -> int:
             launch, dtype = loading.script_function(args.target), args.dtype
         elif os.path.isdir(os.path.join(args.target, "op_host")):
             launch, dtype = tilemu.ascendc.operator(args.target), args.dtype or "half"
+        elif args.target.lower().endswith(CPP_SUFFIXES):
+            launch, dtype = args.target, args.dtype
         elif args.shape is None:
             raise ValueError(f"give a shape, as in: tilemu explore {args.target} 4096x1000")
         else:
@@ -80,9 +85,13 @@ def _check(args: Namespace) -> None:
         raise ValueError("--top must be at least 0")
     if args.csv == args.json == "-":
         raise ValueError("--csv and --json cannot both go to the terminal; give one a file")
-    for path in filter(None, (args.csv, args.json, args.plot)):
+    for path in filter(None, (args.csv, args.json, args.plot, args.program)):
         if not os.path.isdir(folder := os.path.dirname(path) or "."):
             raise ValueError(f"there is no folder {folder} for {path}")
+    if args.program and not args.program.lower().endswith((".py", *CPP_SUFFIXES)):
+        raise ValueError("--program takes a name that ends in .asc or .py")
+    if args.program and not re.fullmatch("(log_?)?softmax", args.target, re.IGNORECASE):
+        raise ValueError("--program is for softmax and log_softmax")
     if args.plot:
         try:
             import tilemu.plot.figure  # noqa: F401
@@ -100,6 +109,9 @@ def _show(sweep: "Sweep", args: Namespace) -> None:
         print(sweep.table(args.top or None))
         if sweep.legal and sweep.best.tiling:
             print(f"\nThe struct for one tile of rank 1:\n{sweep.best.code(args.code)}")
+    if args.program and sweep.legal:
+        language = "pyasc" if args.program.lower().endswith(".py") else "cpp"
+        Path(args.program).write_text(sweep.best.program(language))
     if args.plot and sweep.legal:
         sweep.plot().savefig(args.plot)
 

@@ -6,9 +6,7 @@ import runpy
 import sys
 
 from tilemu.cli import gate, profile
-from tilemu.frontends.ascendc.options import add_build_options
-
-_CPP_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx", ".c++", ".cce", ".c")
+from tilemu.frontends.ascendc.options import CPP_SUFFIXES, add_build_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,10 +27,10 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if not args.command:
         raise ValueError("give an Ascend C source or a Python script")
-    if args.command[0].lower().endswith(_CPP_SUFFIXES):
+    if args.command[0].lower().endswith(CPP_SUFFIXES):
         return _run_program(args)
     if args.defines or args.include or not args.auto_sync:
-        raise ValueError(f"-D, -I and --no-auto-sync are for Ascend C, whose sources end in {', '.join(_CPP_SUFFIXES)}")
+        raise ValueError(f"-D, -I and --no-auto-sync are for Ascend C, whose sources end in {', '.join(CPP_SUFFIXES)}")
     args.script, *args.args = args.command
     args.args = args.args[args.args[:1] == ["--"] :]
     return _run_script(args)
@@ -50,7 +48,7 @@ def _run_program(args: argparse.Namespace) -> int:
     parser.add_argument("files", nargs="+")
     parser.parse_intermixed_args(args.command[:end], args)
     for file in args.files:
-        if not file.lower().endswith(_CPP_SUFFIXES):
+        if not file.lower().endswith(CPP_SUFFIXES):
             raise ValueError(f"{file} is no C++ source; the program's own arguments go after --")
     sources = Sources.of(args.files, dict(args.defines), args.include)
     try:

@@ -1,6 +1,7 @@
 """Try every tiling in a space, and rank them by predicted time."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any, cast
@@ -14,6 +15,7 @@ from tilemu.explorer.space import MAX_POINTS, Space
 from tilemu.explorer.subject import Subject, name_of
 from tilemu.explorer.table import Row, Sweep
 from tilemu.explorer.workers import try_all
+from tilemu.frontends.ascendc.options import CPP_SUFFIXES
 from tilemu.frontends.pyasc.jit import Kernel
 from tilemu.kernels import operators
 from tilemu.kernels.definitions import BUILT_IN, built_in
@@ -23,7 +25,7 @@ __all__ = ["MAX_POINTS", "Row", "Sweep", "explore"]
 
 
 def explore(
-    launch: Callable[..., Any] | str,
+    launch: Callable[..., Any] | str | os.PathLike[str],
     space: Mapping[str, Any] | None = None,
     *,
     shape: Shape | Sequence[Shape] | None = None,
@@ -40,6 +42,7 @@ def explore(
               or as the function, with `shape` and `dtype`. Or a `tiled` function, with one shape and dtype for all
               its arguments, or a list of one for each. Or an operator project, whose space may hold its macros and
               attributes, and `shape` and `dtype` too.
+              Or the path of an Ascend C program with a main, whose macros are the parameters.
     space     The values of each parameter. An operator has tile, cores, buffers, scratch and layout, and a default.
     l2        "warm" starts each launch with its arguments in L2.
     compute   Whether `launch` runs with data; by default only where it needs to. Its arrays are left as they were.
@@ -52,7 +55,15 @@ def explore(
     common = _conditions(soc, l2)
     subject: Subject
     parameters: Iterable[str]
-    if (op := _operator_name(launch)) or hasattr(launch, "problem_of"):
+    if isinstance(launch, os.PathLike) or str(launch).lower().endswith(CPP_SUFFIXES):
+        from tilemu.explorer.program_launch import ProgramLaunch  # the C++ front end is slow to import
+
+        if shape is not None or dtype is not None:
+            raise TypeError("shape and dtype are for an operator; a program's main makes its own arrays")
+        points = Space(space or {})
+        program, parameters = ProgramLaunch(str(launch), points.axes, common["chip"]), points.axes
+        subject = KernelSubject(name=name_of(program), launch=program, compute=compute is not False, **common)
+    elif (op := _operator_name(launch)) or hasattr(launch, "problem_of"):
         if shape is None or dtype is None:
             raise TypeError(f"exploring {op or name_of(launch)} needs shape= and dtype=")
         subject = OperatorSubject.of(op or launch, shape, dtype, **common)
@@ -76,7 +87,7 @@ def _conditions(soc: str | Chip | None, l2: str) -> dict[str, Any]:
     settings = current_settings()
     chip = settings.chip if soc is None else find_chip(soc)
     check_conditions(chip, state := str(l2).lower())
-    return {"chip": chip, "l2": state, "budget": settings.budget}
+    return {"chip": chip, "l2": state, "budget": settings.budget, "ignore": settings.ignore, "strict": settings.strict}
 
 
 def _operator_name(launch: object) -> str | None:

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from threading import RLock
 from typing import Any
 
 from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.faults import KernelError, NeedsData
+from tilemu.emulator.faults import Fault, KernelError, NeedsData
 from tilemu.emulator.records import Instruction
 from tilemu.emulator.run import Run
 from tilemu.emulator.settings import Settings, using
@@ -17,7 +17,6 @@ from tilemu.explorer.space import Point
 from tilemu.explorer.subject import REFUSALS, Outcome, Subject, fault_of
 from tilemu.tiling import round_up
 
-_SET_UP_STEPS = 10_000  # how far a kernel runs on after an overflow, to declare the rest of its buffers
 _user_arrays = RLock()  # threads share them, so only one point at a time may write them
 
 
@@ -28,13 +27,11 @@ class KernelSubject(Subject):
 
     def predict(self, point: Point) -> Outcome:
         runs, error = self._attempt(point, self.settings)
-        if isinstance(error, KernelError) and error.fault.kind == "ub-overflow":
-            runs = self._attempt(point, replace(self.settings, collect=True, budget=_SET_UP_STEPS))[0]
         faults = [fault for run in runs for fault in run.faults]
         outcome = Outcome(
             point=point,
             ub_bytes=max((run.ub_bytes for run in runs if run.buffers or not run.errors), default=None),
-            fault=fault_of(error) if error else next((fault for fault in faults if fault.severity == "error"), None),
+            fault=_first_error(runs, error),
             warnings=tuple(fault for fault in faults if fault.severity == "warning"),
         )
         if outcome.fault:
@@ -58,6 +55,10 @@ class KernelSubject(Subject):
         # Host code that fails after a launch, such as a check of the result, was also waiting for data.
         if self.compute is None and runs and error and not isinstance(error, KernelError):
             return self._launch(point, replace(settings, compute=True))
+        # Some warnings come only with data, so a strict sweep needs it for every point that seems clean.
+        if self.compute is None and (any(run.guessed for run in runs) or (self.strict and not error)):
+            with suppress(TypeError):  # the arguments have only a shape and a dtype
+                return self._launch(point, replace(settings, compute=True))
         if isinstance(error, NeedsData):
             raise error
         return runs, error
@@ -76,6 +77,17 @@ class KernelSubject(Subject):
                 error.add_note(f"while exploring the point {point}")
                 raise
         return runs, None
+
+
+def _first_error(runs: list[Run], raised: Exception | None) -> Fault | None:
+    """Stores of two cores that overlap count as an error too, if there was no data to show that they agree."""
+    if isinstance(raised, KernelError):
+        return raised.fault
+    for run in runs:
+        for fault in run.faults:
+            if fault.severity == "error" or (run.guessed and fault.kind == "core-race"):
+                return fault
+    return fault_of(raised) if raised else None
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Exploring an operator, through its plan."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -9,6 +9,7 @@ from typing import Any, Self
 from tilemu.emulator.chips import REPEAT, Chip
 from tilemu.emulator.run import Run
 from tilemu.emulator.settings import using
+from tilemu.explorer.library_kernel import LibraryKernel
 from tilemu.explorer.space import Point, Space, is_swept
 from tilemu.explorer.struct_advice import library_warnings
 from tilemu.explorer.subject import REFUSALS, Outcome, Subject, fault_of
@@ -84,17 +85,39 @@ class OperatorSubject(Subject):
     def predict(self, point: Point) -> Outcome:
         outcome = Outcome(point=dict.fromkeys(KNOBS) | point)
         try:
-            found = self._plan(point)
+            plan, kernel = self._plan(point), None
+            if LibraryKernel.exists_for(plan):
+                kernel = LibraryKernel.fitted(plan, is_scratch_given=point.get("scratch") is not None)
+                plan = kernel.plan
             given = {name: value for name, value in point.items() if value is not None and name != "layout"}
-            point = {name: getattr(found, name) for name in KNOBS} | given
-            outcome = Outcome(point=point, ub_bytes=found.ub_bytes, padding_waste=found.padding_waste, plan=found)
+            outcome = Outcome(
+                point={name: getattr(plan, name) for name in KNOBS} | given,
+                ub_bytes=(kernel or plan).ub_bytes,
+                padding_waste=plan.padding_waste,
+                plan=plan,
+                kernel=kernel,
+            )
             with using(self.settings):
-                estimate = unrolled_run(found).estimate(l2=self.l2)
+                run = unrolled_run(plan, partial(_launch, outcome))
+                if kernel and plan.scratch < plan.scratch_for(1):
+                    generic.check(self._plan(outcome.point))  # a legal point is one that the operator takes too
+            estimate = run.estimate(l2=self.l2)
         except REFUSALS as error:
             return replace(outcome, fault=fault_of(error))
-        warnings = library_warnings(found)
+        warnings = kernel.warnings if kernel else library_warnings(plan)
         return replace(outcome, task_us=estimate.task_us, bottleneck=estimate.bottleneck_name, warnings=warnings)
 
     def runs(self, outcome: Outcome) -> list[Run]:
+        if not (plan := outcome.plan):
+            return []
         with using(replace(self.settings, collect=True)):
-            return [replace(generic.launch(outcome.plan), kernel=self.blank.op.name)] if outcome.plan else []
+            return [replace(_launch(outcome, list(map(plan.split.span, range(plan.cores)))), kernel=plan.op.name)]
+
+
+def _launch(outcome: Outcome, spans: Sequence[range]) -> Run:
+    """A softmax runs as a user would write it, and any other operator as tilemu's own kernel."""
+    if outcome.kernel:
+        return outcome.kernel.launch(spans)
+    plan = outcome.plan
+    assert plan
+    return generic.launch_tiles(plan, [[(at, min(plan.tile, s.stop - at)) for at in s[:: plan.tile]] for s in spans])

@@ -9,6 +9,7 @@ from tilemu.emulator.chips import Chip
 from tilemu.emulator.faults import Fault, KernelError
 from tilemu.emulator.run import Run
 from tilemu.emulator.settings import Settings
+from tilemu.explorer.library_kernel import LibraryKernel
 from tilemu.explorer.space import Point
 from tilemu.kernels.plan import Plan
 
@@ -26,6 +27,7 @@ class Outcome:
     fault: Fault | None = None  # the first error
     warnings: tuple[Fault, ...] = ()
     plan: Plan | None = None  # of a built-in operator
+    kernel: LibraryKernel | None = None  # of a softmax
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +36,15 @@ class Subject(ABC):
     chip: Chip
     l2: str
     budget: int
+    ignore: frozenset[str]
+    strict: bool
 
     @property
     def settings(self) -> Settings:
         """Unseen by any capture, and the same in every thread and process."""
-        return Settings(soc=self.chip, compute=False, budget=self.budget, quiet=True)
+        return Settings(
+            soc=self.chip, compute=False, budget=self.budget, ignore=self.ignore, strict=self.strict, quiet=True
+        )
 
     @abstractmethod
     def predict(self, point: Point) -> Outcome: ...

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _RESULTS = ("task_us", "ub_bytes", "padding_waste", "bottleneck", "fault", "warnings")
+_LANGUAGES = {"cpp": "cpp", "c++": "cpp", "ascendc": "cpp", "pyasc": "pyasc", "python": "pyasc"}
 _SHOWN = 10  # legal rows that a display starts with
 
 
@@ -57,11 +58,16 @@ class Row(Outcome):
 
     def code(self, language: str = "cpp") -> str:
         """The tiling struct to paste into a kernel, in "cpp" or "pyasc". Its notes follow as comments."""
-        if language not in ("cpp", "pyasc"):
-            raise ValueError(f"language must be 'cpp' or 'pyasc', not {language!r}")
+        language = _language(language)
         if not (struct := self.tiling):
             raise ValueError("only a legal row of the softmax or log_softmax operator has a tiling struct")
         return struct.to_cpp() if language == "cpp" else struct.to_pyasc()
+
+    def program(self, language: str = "cpp") -> str:
+        """A whole program in "cpp" or "pyasc": the kernel that was timed, and a host that checks its result."""
+        if not (self.kernel and self.task_us):
+            raise ValueError("only a legal row of the softmax or log_softmax of floats has a program")
+        return self.kernel.program(_language(language), self.task_us, self.subject.l2)
 
     @property
     def label(self) -> str:
@@ -199,6 +205,12 @@ class Sweep(Sequence[Row]):
                     explained.add(cause)
                     footer.append(f"Rank {row.rank}: {_sentence(warning)}")
         return caption, [*header, "fault"], [row._cells() for row in shown], footer
+
+
+def _language(name: str) -> str:
+    if (language := _LANGUAGES.get(str(name).lower())) is None:
+        raise ValueError(f"language must be 'cpp' or 'pyasc', not {name!r}")
+    return language
 
 
 def _sentence(warning: Fault) -> str:

@@ -1,75 +1,59 @@
-"""The trace of an operator's whole launch, from a few tiles on a few cores.
+"""The trace of a plan's whole launch, from a few tiles on a few cores.
 
 Cores with equally many items issue the same records. Once every buffer has been used, a core repeats its records
 each time that it has gone round the buffers. GM offsets are linear in where a tile starts. So nothing is approximated.
 """
 
 from array import array
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from tilemu.emulator.machine.core import current_core
-from tilemu.emulator.records import Record
+from tilemu.emulator.records import Instruction, Record
 from tilemu.emulator.run import Run
-from tilemu.emulator.trace import TRACE_LIMIT, Trace
-from tilemu.kernels import generic
+from tilemu.emulator.trace import Trace
 from tilemu.kernels.plan import Plan
 
-
-@dataclass
-class _Sample:
-    """A core's tiles, less the rounds of the buffers that would only repeat its second round."""
-
-    plan: Plan
-    span: range
-    marks: list[int] = field(default_factory=list)  # how many records come before each tile
-
-    @property
-    def skipped_rounds(self) -> int:
-        return max(0, len(self.span) // self.plan.tile // self.plan.buffers - 2)
-
-    @property
-    def starts(self) -> tuple[int, ...]:
-        every, buffers = self.span[:: self.plan.tile], self.plan.buffers
-        return (*every[: 2 * buffers], *every[(2 + self.skipped_rounds) * buffers :])
-
-    def __iter__(self) -> Iterator[tuple[int, int]]:
-        for start in self.starts:
-            self.marks.append(len(current_core().records))
-            yield start, min(self.plan.tile, self.span.stop - start)
-        self.marks.append(len(current_core().records))
-
-    def unrolled(self, records: list[Record]) -> list[Record]:
-        if not self.skipped_rounds:
-            return records
-        begin, end = self.marks[self.plan.buffers], self.marks[2 * self.plan.buffers]
-        if (end - begin) * self.skipped_rounds * self.plan.cores > 2 * TRACE_LIMIT:
-            raise ValueError(f"{self.plan.split.tile_count:,} tiles are too many to time; use larger tiles")
-        return records[:end] + records[begin:end] * self.skipped_rounds + records[end:]
+Launcher = Callable[[Sequence[range]], Run]  # with a core for each range of items
+_MOST_RECORDS = 50_000_000  # of all cores
 
 
-def unrolled_run(plan: Plan) -> Run:
-    """Stands for `generic.launch(plan)` in an estimate, and raises the same errors."""
+def unrolled_run(plan: Plan, launch: Launcher) -> Run:
+    """Stands for the launch of all the plan's cores in an estimate, and raises the same errors."""
     spans = list(map(plan.split.span, range(plan.cores)))
     # The first core and the last, and one of each length that they do not cover.
     ends = {len(spans[0]), len(spans[-1])}
     others = {len(span): span for span in spans if len(span) not in ends}
-    samples = [_Sample(plan, span) for span in dict.fromkeys([spans[0], *others.values(), spans[-1]])]
-    run = generic.launch_tiles(plan, samples)
-    if run.traces is None:
-        return run
-    records = {len(s.span): s.unrolled(list(trace.records)) for s, trace in zip(samples, run.traces, strict=True)}
+    sampled = list(dict.fromkeys([spans[0], *others.values(), spans[-1]]))
+    shortened = [span[: len(span) - _skipped_rounds(plan, span) * plan.buffers * plan.tile] for span in sampled]
+    run = launch(shortened)
+    assert run.traces
 
     shared = sum(port.shared and not port.is_scalar for port in plan.inputs)  # copies before the first tile
     once, repeated = run.traces[0].offsets[:shared], run.traces[0].offsets[shared:]
-    copies = len(repeated) // len(samples[0].starts)  # of any tile
+    copies = len(repeated) // len(shortened[0][:: plan.tile])  # of any tile
     first, last = np.array(repeated[:copies]), np.array(run.traces[-1].offsets[-copies:])
-    per_item = (last - first) // max(1, samples[-1].starts[-1])
+    per_item = (last - first) // max(1, shortened[-1][:: plan.tile][-1])
+
+    def unrolled(span: range, records: list[Record]) -> list[Record]:
+        if not (rounds := _skipped_rounds(plan, span)):
+            return records
+        places = [at for at, record in enumerate(records) if isinstance(record, Instruction) and record.gm]
+        begin, end = (places[shared + turn * plan.buffers * copies] for turn in (1, 2))
+        if (end - begin) * rounds * plan.cores > _MOST_RECORDS:
+            raise ValueError(f"{plan.split.tile_count:,} tiles are too many to time; use larger tiles")
+        return records[:end] + records[begin:end] * rounds + records[end:]
+
+    records = {len(span): unrolled(span, list(trace.records)) for span, trace in zip(sampled, run.traces, strict=True)}
 
     def trace(span: range) -> Trace:
         offsets = first + np.arange(span.start, span.stop, plan.tile)[:, None] * per_item
         return Trace(records[len(span)], array("q", bytes(once) + offsets.tobytes()))
 
     return replace(run, cores=plan.cores, traces=list(map(trace, spans)))
+
+
+def _skipped_rounds(plan: Plan, span: range) -> int:
+    """The rounds of the buffers that would only repeat a core's second round, and are not its last."""
+    return max(0, (len(span[:: plan.tile]) - 1) // plan.buffers - 2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_TICKS, _MOST_NUMBERS = 16, (12, 16)  # past these, labels would run into one another
+_MOST_LABELS, _MOST_BANDS = 4, 3
 
 
 def heat_map(sweep: Sweep, x: str | None = None, y: str | None = None) -> Figure:
@@ -61,17 +63,32 @@ def _three_digits(time: float) -> str:
     return f"{time:,.{max(0, 2 - int(np.log10(time)))}f}"
 
 
+def _why_illegal(row: Row) -> str:
+    assert row.fault
+    if row.fault.kind == "ub-overflow" and row.ub_bytes:
+        return f"needs\n{-(-row.ub_bytes // KIB):,} KiB"
+    return literal(row.fault.kind.replace("Error", "-Error"), 20).replace("-", "\n")
+
+
 def _heat_map(axes: Axes, sweep: Sweep, x: str | None, y: str | None) -> None:
     sweep.check_parameters(*filter(None, (x, y)))
     counts = {name: len(_levels(sweep, name)) for name in sweep.swept if name not in (x, y)}
     others = sorted((name for name in counts if counts[name] > 1), key=lambda name: -counts[name])
     x, y = (name or (others.pop(0) if others else None) for name in (x, y))
-    columns, rows = ({level: at for at, level in enumerate(_levels(sweep, name))} for name in (x, y))
+    # The best of one buffer and of two would hide what the second gains, so each count has its own band of rows.
+    band = next((name for name in others if name.lower() == "buffers" and counts[name] <= _MOST_BANDS), None)
+    others = [name for name in others if name != band]
+    bands, heights = _levels(sweep, band), _levels(sweep, y)
+    columns = {level: at for at, level in enumerate(_levels(sweep, x))}
+    rows = {levels: at for at, levels in enumerate(product(bands, heights))}
 
     def cell(row: Row) -> tuple[int, int]:
-        return rows[_level(row, y)], columns[_level(row, x)]
+        return rows[_level(row, band), _level(row, y)], columns[_level(row, x)]
 
-    best = {cell(row): row.task_us for row in sorted(sweep, key=lambda row: -(row.rank or np.inf))}
+    # Of illegal tilings, the one that needs least UB speaks for its cell.
+    order = sorted(sweep, key=lambda row: (row.rank or np.inf, row.ub_bytes or np.inf), reverse=True)
+    shown = {cell(row): row for row in order}
+    best = {at: row.task_us for at, row in shown.items()}
     times = np.full((len(rows), len(columns)), np.nan)
     for at, time in best.items():
         times[at] = time  # None, where every tiling is illegal, is NaN
@@ -84,19 +101,27 @@ def _heat_map(axes: Axes, sweep: Sweep, x: str | None, y: str | None) -> None:
     bar.ax.tick_params(labelsize=8)
     if len(columns) <= _MOST_NUMBERS[0] and len(rows) <= _MOST_NUMBERS[1]:
         for (row, column), time in best.items():
-            colour = GREY if time is None else INK if time / low < (high / low) ** 0.45 else "white"
-            text = "illegal" if time is None else _three_digits(time)
-            axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
+            colour = INK if time is None or time / low < (high / low) ** 0.45 else "white"
+            text = _why_illegal(shown[row, column]) if time is None else _three_digits(time)
+            axes.text(column, row, text, ha="center", va="center", fontsize=7.5 if time else 6, color=colour)
     row, column = cell(sweep.best)
     axes.broken_barh([(column - 0.5, 1)], (row - 0.5, 1), facecolor="none", edgecolor=RED, linewidth=2, clip_on=False)
     axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(-0.5, len(rows) - 0.5))
-    for axis, levels in ((axes.xaxis, list(columns)), (axes.yaxis, list(rows))):
+    for axis, levels in ((axes.xaxis, list(columns)), (axes.yaxis, [height for _, height in rows])):
         every = -(-len(levels) // _MOST_TICKS)
         axis.set_ticks(range(0, len(levels), every), [literal(level, 16) for level in levels[::every]])
+    if band:
+        axes.hlines(np.arange(1, len(bands)) * len(heights) - 0.5, -0.5, len(columns) - 0.5, "white", linewidth=4)
+        side = axes.secondary_yaxis("right")
+        labels = [literal(f"{band} = {level}") for level in bands]
+        side.set_yticks((np.arange(len(bands)) + 0.5) * len(heights) - 0.5, labels, rotation=90, va="center", size=8)
+        side.tick_params(length=0)
     if sum(map(len, list(columns)[:_MOST_TICKS])) > 55:
         axes.tick_params("x", rotation=45)
     over = f", at the best {' and '.join(others)}" if others else ""
-    dress(axes, literal(f"Time ({US}){over}", 70), literal(x or ""), literal(y or ""))
+    kinds = sorted({row.fault.kind for row in shown.values() if row.fault})
+    grey = "\n" + literal(f"Grey is illegal: {', '.join(kinds)}", 70) if kinds else ""
+    dress(axes, literal(f"Time ({US}){over}", 70) + grey, literal(x or ""), literal(y or ""))
 
 
 def _time_against_ub(axes: Axes, sweep: Sweep) -> None:
@@ -110,6 +135,7 @@ def _time_against_ub(axes: Axes, sweep: Sweep) -> None:
     axes.step(used, np.minimum.accumulate(times), INK, where="post", linewidth=0.8, label="best within this UB")
     best: Any = sweep.best
     axes.scatter(best.ub_bytes / KIB, best.task_us, 130, RED, marker="*", zorder=3, label="best")
+    _label_best(axes, sweep, legal)
     axes.set_xlim(0, 1.02 * sweep.subject.chip.ub_bytes / KIB)
     if times.max() > 3 * times.min():
         axes.set_yscale("log")
@@ -118,3 +144,19 @@ def _time_against_ub(axes: Axes, sweep: Sweep) -> None:
         axes.minorticks_off()
     axes.figure.legend(loc="outside lower right", ncols=6, frameon=False, fontsize=8, columnspacing=1)
     dress(axes, "Time against UB use", "UB (KiB)", f"time ({US})")
+
+
+def _label_best(axes: Axes, sweep: Sweep, by_ub: list[Any]) -> None:
+    """Label the fastest tiling, and those on the line that take under half the UB of the one before."""
+    chosen: list[Any] = [sweep.best]
+    while len(chosen) < _MOST_LABELS and (smaller := [row for row in by_ub if 2 * row.ub_bytes < chosen[-1].ub_bytes]):
+        chosen.append(min(smaller, key=lambda row: row.task_us))
+    varied = [name for name in sweep.swept if len(_levels(sweep, name)) > 1] or sweep.swept
+    key = []
+    for letter, row in zip("ABCD", chosen, strict=False):
+        place = row.ub_bytes / KIB, row.task_us
+        axes.annotate(letter, place, (5, 5), textcoords="offset points", color=RED, fontsize=9, weight="bold")
+        values = ", ".join(f"{name}={_level(row, name)}" for name in varied)
+        key.append(literal(f"{letter}: {values}", 52) + f" ({_three_digits(row.task_us)} {US})")
+    box = {"facecolor": "white", "edgecolor": PALE, "alpha": 0.9}
+    axes.text(0.98, 0.98, "\n".join(key), transform=axes.transAxes, ha="right", va="top", ma="left", size=7, bbox=box)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
@@ -30,10 +30,13 @@ def ub_map(run: Run | Row) -> Figure:
     buffers = [buffer for buffer in run.buffers if buffer.size]
     buffers += [buffer for buffer in scratch.values() if buffer.use in (Use.STACK, Use.LIBRARY)]
     groups: dict[Hashable, list[Buffer]] = defaultdict(list)
+    queues: Counter[Hashable] = Counter()
     for buffer in sorted(buffers, key=lambda buffer: buffer.start):
-        groups[_declaration(buffer)].append(buffer)
+        # One line, as in a loop or a helper, may make several queues. Each starts at its buffer 0.
+        queues[_declaration(buffer)] += buffer.use is Use.QUEUE and not buffer.slot
+        groups[_declaration(buffer), queues[_declaration(buffer)]].append(buffer)
     lines = list(groups.values())[:_MOST_LINES]
-    conflicts = run.estimate().bank_conflicts[:_MOST_CONFLICTS] if run.chip.clock_mhz and run.traces else None
+    conflicts = run.estimate().costly_conflicts[:_MOST_CONFLICTS] if run.chip.clock_mhz and run.traces else None
 
     size, used = run.chip.ub_bytes, bytes_covered(buffers)
     room = f"{size - used:,} free" if used <= size else f"{used - size:,} too many"
@@ -100,9 +103,10 @@ def _sizes(line: list[Buffer]) -> str:
 
 def _mark_conflicts(axes: Axes, conflicts: list[BankConflict], lines: list[list[Buffer]]) -> None:
     """A column for each conflict, with its number on the lines of its buffers."""
-    place = {_declaration(line[0]): at for at, line in enumerate(lines, 1)}
+    place = {(_declaration(buffer), buffer.start): at for at, line in enumerate(lines, 1) for buffer in line}
     for number, conflict in enumerate(conflicts, 1):
-        rows = sorted({place[key] for key in map(_declaration, conflict.buffers) if key in place})
+        keys = ((_declaration(buffer), buffer.start) for buffer in conflict.buffers)
+        rows = sorted({place[key] for key in keys if key in place})
         axes.plot([number] * len(rows), rows, "o-", color=RED, markersize=11)
         for row in rows:
             axes.text(number, row, str(number), ha="center", va="center", color="white", size=8, weight="bold")
@@ -113,4 +117,6 @@ def _mark_conflicts(axes: Axes, conflicts: list[BankConflict], lines: list[list[
 def _notes(run: Run, conflicts: list[BankConflict] | None) -> list[str]:
     notes = [f"{fault.line}: {fault.kind}: {fault.summary.partition('; ')[0]}" for fault in run.errors[:1]]
     notes += [f"{number}.  {conflict}" for number, conflict in enumerate(conflicts or (), 1)]
-    return notes or ["Bank conflicts are not known for this run" if conflicts is None else "No bank conflicts found"]
+    return notes or [
+        "Bank conflicts are not known for this run" if conflicts is None else "No bank conflicts that cost time"
+    ]

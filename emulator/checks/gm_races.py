@@ -21,7 +21,7 @@ from tilemu.emulator.memory.cells import Cells
 from tilemu.emulator.memory.footprints import Footprint
 from tilemu.emulator.memory.gm import Argument
 from tilemu.emulator.records import MTE3, PIPES, S
-from tilemu.emulator.reporting import report
+from tilemu.emulator.reporting import note_guess, report
 from tilemu.emulator.sites import Site
 
 READ, WRITE, ATOMIC = range(3)
@@ -200,6 +200,8 @@ class GmRaces:
         harmless = access.kind == before.kind == WRITE and (
             values is None or np.array_equal(values.reshape(-1)[shared], self.argument.bytes[offsets])
         )
+        if harmless and values is None:
+            note_guess()
         if harmless:
             summary += "; only compute=True can tell if the values differ" if values is None else ", with equal values"
         report("core-race", summary, cure, about=before.site.line, severity="warning" if harmless else "error")

@@ -7,7 +7,7 @@ import numpy as np
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.memory.ub import Buffer, UnifiedBuffer, Use
 from tilemu.emulator.records import Instruction, Operand
-from tilemu.emulator.reporting import report
+from tilemu.emulator.reporting import note_guess, report
 
 Part = tuple[tuple[Operand, ...], tuple[Operand, ...]]  # the writes and the reads that happen together
 
@@ -45,6 +45,8 @@ def _spread(
     origin = origin or f"{record.site} read a part of {source.buffer.name} that was never written"
     marks = [undefined.window(operand).load().copy() for operand in reads]
     values = [operand.window(ub).load() for operand in reads] if has_data and record.op.taint else None
+    if record.op.taint and not has_data and len(reads) > 1:  # one source may choose among the lanes of another
+        note_guess()
     results = reached(record, marks, values)
     _spoil_scratch(ub, record, live)
     for operand, result in zip(writes, results, strict=True):

@@ -37,7 +37,7 @@ def execute(launch: Launch, body: Body) -> Run:
         for argument in launch.arguments:
             argument.finish(keep=finished)
         scheduler.close()
-        launch.run.faults = list(launch.log.faults.values())
+        launch.run.faults, launch.run.guessed = list(launch.log.faults.values()), launch.log.guessed
         launch.arguments.clear()
         launch.scalar_caches.clear()
         for observer in launch.settings.observers:

@@ -186,8 +186,16 @@ class Adviser(Diagnosis):
 
     def _scalar_stall(self) -> Iterator[str]:
         """While the scalar unit waits, it issues nothing to any pipe."""
-        found = self._costliest(lambda item: item.stall * (item.cost.pipe == S))
-        if not found or sum(item.stall for item in self.spent if item.cost.pipe == S) < _NOTABLE * self.span_us:
+        turns: Counter[Line] = Counter()
+        for item in self.spent:
+            turns[item.line] += item.count * (item.stall > 0)
+
+        def stall(item: Spent) -> float:
+            """A wait outside any loop only lets the pipes catch up with the scalar unit."""
+            return item.stall * (item.cost.pipe == S and (turns[item.line] > 1 or isinstance(item.record, Signal)))
+
+        found = self._costliest(stall)
+        if not found or sum(map(stall, self.spent)) < _NOTABLE * self.span_us:
             return
         line, us, items = found
         record = max(items, key=lambda item: item.stall).record

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tilemu.emulator.records import PIPES, Control, Flag, Instruction, S, ScalarOp
 from tilemu.emulator.sites import NOWHERE, Line
-from tilemu.emulator.timing.costs import DRAIN, DRAIN_ALL, MEET, READ, RUN, WAIT, Cost
+from tilemu.emulator.timing.costs import DRAIN, DRAIN_ALL, MEET, READ, RUN, SCALAR, WAIT, Cost
 from tilemu.emulator.timing.programs import Programs
 
 _CAUSES = {READ: "waits for V", DRAIN: "barrier", DRAIN_ALL: "barrier", MEET: "waits for other cores"}
@@ -64,6 +64,7 @@ class Tally:
     def __init__(self, programs: Programs, costs: Sequence[Cost]) -> None:
         self._programs, self._costs = programs, costs
         self._spent: dict[tuple[int, Line], Spent] = {}
+        self._held: list[tuple[Spent, float]] = []  # scalar stalls, which only count if more work follows
         self._line, self._now = NOWHERE.line, 0.0
         self._idle_from, self._busy = [0.0] * len(PIPES), [0.0] * len(PIPES)
 
@@ -82,9 +83,14 @@ class Tally:
         if cost.action == RUN:
             spent.work += (busy - self._busy[pipe]) / 1e3
         elif pipe == S:
-            spent.stall += max(0, now - (self._now + cost.issue)) / 1e3
+            if now > self._now + cost.issue:
+                self._held.append((spent, (now - self._now - cost.issue) / 1e3))
         else:
             spent.stall += max(0, free - max(now, self._idle_from[pipe])) / 1e3
+        if self._held and cost.action in (RUN, SCALAR, READ):
+            for waiter, us in self._held:
+                waiter.stall += us
+            self._held.clear()
         self._now, self._idle_from[pipe], self._busy[pipe] = now, max(free, done), busy
 
 

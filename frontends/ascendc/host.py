@@ -33,9 +33,15 @@ def build_main(sources: Sources, soc: str | None = None) -> Build:
     return build(preprocess(sources, find_chip(soc or current_settings().chip)), None)
 
 
-def run_main(program: Build, argv: Sequence[str], auto_sync: bool, on_faults: Callable[[list[Fault]], object]) -> int:
+def run_main(
+    program: Build,
+    argv: Sequence[str],
+    auto_sync: bool,
+    on_faults: Callable[[list[Fault]], object],
+    stdout: int | None = None,
+) -> int:
     """Run a program, and give its exit status. `on_faults` gets the host's own, at the end."""
-    session = Session(program, argv)
+    session = Session(program, argv, stdout)
     host = Host(session, auto_sync)
     try:
         host.serve()

@@ -34,7 +34,13 @@ class Ended(Exception):
 
 
 class Process:
-    def __init__(self, program: Path, define: Callable[[str], Reader], argv: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        program: Path,
+        define: Callable[[str], Reader],
+        argv: Sequence[str] | None = None,
+        stdout: int | None = None,
+    ) -> None:
         """With `argv` it is the user's program in the user's terminal; without, it only serves launches."""
         self.program, self.readers, self._define = program, list[Reader](), define
         self._unread = memoryview(b"")
@@ -45,6 +51,7 @@ class Process:
                 argv or [str(program)],
                 executable=program,
                 stdin=None if argv else subprocess.DEVNULL,
+                stdout=stdout,
                 env=os.environ | {"TILEMU_SOCKET": str(theirs.fileno())},
                 pass_fds=[theirs.fileno()],
                 process_group=None if argv else 0,  # an idle one must outlive a notebook's interrupt

@@ -28,7 +28,7 @@ _STEPS_OF_AN_IDLE_BATCH = 500  # it takes as long as that many steps, so a loop 
 
 
 class Session:
-    def __init__(self, build: Build, argv: Sequence[str] | None = None) -> None:
+    def __init__(self, build: Build, argv: Sequence[str] | None = None, stdout: int | None = None) -> None:
         """With `argv` the program's main runs; without, it waits for launches from Python."""
         table = SiteTable(build.debug["lines"])
 
@@ -38,7 +38,7 @@ class Session:
             site = table.site(name, [int(address, 16) for address in addresses.split()])
             return Reader(site, layout.size, layout.unpack_from, handle)
 
-        self.build, self.process = build, Process(build.program, define, argv)
+        self.build, self.process = build, Process(build.program, define, argv, stdout)
         try:
             _, *self._addresses = self._hello()
             self.process.command(HOST, wire.answer(argv is None))

@@ -1,9 +1,12 @@
 import itertools
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from explore.explored import count_up_kernel, double, double_kernel
+from harness import barrier, local
+from harness import launch as launch_plain
 
 import tilemu
 from tilemu import asc
@@ -177,3 +180,52 @@ def test_absurd_spaces_are_refused(space):
 def test_bad_arguments(launch, space, options, error, cause):
     with pytest.raises(error, match=cause):
         tilemu.explore(launch, space, **options)
+
+
+def overlapping_stores(x, y, cores):
+    """Each core stores eight values where the next starts too."""
+    ones = local(asc.float32, 0, 16)
+    asc.data_copy(ones, x[16 * asc.get_block_idx() :], 16)
+    barrier()
+    asc.data_copy(y[8 * asc.get_block_idx() :], ones, 16)
+
+
+@pytest.mark.parametrize(("x", "legal"), [
+    (np.arange(64, dtype="f4"), [1]),
+    (np.ones(64, "f4"), [1, 2]),  # equal values are only a warning
+    (SimpleNamespace(shape=(64,), dtype=np.dtype("f4")), [1]),  # and nothing shows that these are equal
+])  # fmt: skip
+def test_overlapping_stores_are_settled_with_data(x, legal):
+    def launch(cores):
+        launch_plain(overlapping_stores, x, np.zeros(64, "f4"), cores, cores=cores, on_fault=None, compute=None)
+
+    assert sorted(row["cores"] for row in tilemu.explore(launch, {"cores": [1, 2]}).legal) == legal
+
+
+def test_a_select_that_may_keep_undefined_lanes_is_settled_with_data():
+    def body(y, kept):
+        index, half_written, out = (local(asc.float32, 256 * at, 64) for at in range(3))
+        bits = local(asc.uint8, 1024, 32)
+        asc.duplicate(half_written, 1.0, 32)
+        asc.create_vec_index(index, 0.0, 64)
+        asc.compare_scalar(bits, index, kept, asc.CMPMODE.LT, 64)
+        asc.select(out, bits, half_written, 0.0, asc.SelMode.VSEL_TENSOR_SCALAR_MODE, 64)
+        barrier()
+        asc.data_copy(y, out, 64)
+
+    def launch(kept):
+        launch_plain(body, np.zeros(64, "f4"), kept, on_fault=None, compute=None)
+
+    sweep = tilemu.explore(launch, {"kept": [40.0, 32.0]})
+    assert [(row["kept"], row.fault and row.fault.kind) for row in sweep] == [(32.0, None), (40.0, "uninitialized")]
+
+
+def test_a_sweep_obeys_ignore_and_strict():
+    def launch(cores):
+        arrays = np.ones(64, "f4"), np.zeros(64, "f4")
+        launch_plain(overlapping_stores, *arrays, cores, cores=cores, on_fault=None, compute=None)
+
+    with tilemu.capture(strict=True):
+        assert not tilemu.explore(launch, {"cores": [2]}).legal
+        with tilemu.capture(ignore="core-race"):
+            assert tilemu.explore(launch, {"cores": [2]}).legal

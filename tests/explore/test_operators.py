@@ -18,6 +18,14 @@ def sweep():
 
 def check_against_full_launch(op, shape, dtype, point, soc="910B1", l2="cold"):
     (row,) = tilemu.explore(op, {k: [v] for k, v in point.items()}, shape=shape, dtype=dtype, soc=soc, l2=l2)
+    if row.kernel and not row.fault:  # the kernel that a user would write
+        run = row.run()
+        assert not run.errors
+        assert row.task_us == pytest.approx(run.estimate(l2=l2).task_us, rel=1e-9)
+        assert row.ub_bytes == run.ub_bytes
+        generic.check(plan(op, shape, dtype, soc=soc, **row.point))
+    if row.kernel:
+        return
     try:
         with tilemu.capture(compute=False):
             run = generic.launch(plan(op, shape, dtype, soc=soc, **point))
@@ -39,7 +47,7 @@ CONDITIONS = {"soc": st.sampled_from(["910B1", "910B4"]), "l2": st.sampled_from(
 @settings(max_examples=80)
 @given(
     shape=st.tuples(st.integers(1, 700), st.integers(1, 1500)),
-    dtype=st.sampled_from(["float16", "float32", "int8"]),
+    dtype=st.sampled_from(["float16", "float32", "bfloat16", "int8"]),
     point=st.fixed_dictionaries(
         {"tile": st.integers(1, 12), "layout": st.sampled_from(["ND", "NZ"]), **COMMON},
         optional={"scratch": st.integers(0, 40_000)},
@@ -74,17 +82,27 @@ def test_large_cases_agree_with_their_full_launch(shape, point):
     check_against_full_launch("softmax", shape, "half", point)
 
 
+@given(
+    op=st.sampled_from(["softmax", "log_softmax"]),
+    columns=st.integers(5000, 70_000),
+    dtype=st.sampled_from(["float16", "float32", "bfloat16"]),
+    point=st.fixed_dictionaries({"tile": st.integers(1, 3), "buffers": st.integers(1, 2), "cores": st.just(2)}),
+)
+def test_long_rows_agree_with_their_full_launch(op, columns, dtype, point):
+    check_against_full_launch(op, (7, columns), dtype, point)
+
+
 def test_a_row_runs_the_plan_that_was_timed():
     for row in tilemu.explore("softmax", {"buffers": [None, 1, 2]}, shape=(2, 50_001), dtype="half"):
         assert row.run().estimate().task_us == pytest.approx(row.task_us)
 
 
-def test_the_best_row_is_what_the_operator_takes_with_data():
+def test_the_best_row_can_be_given_to_the_operator():
     x = np.random.default_rng(0).normal(size=(3, 50, 100)).astype(np.float16)
     best = tilemu.explore(tilemu.softmax, {"tile": [2, 8], "cores": [2, 5]}, shape=x.shape, dtype=x.dtype).best
     with tilemu.capture() as runs:
-        tilemu.softmax(x, engine="emulator", tile=best["tile"], cores=best["cores"])
-    assert best.task_us == pytest.approx(runs[0].estimate().task_us)
+        tilemu.softmax(x, engine="emulator", **best.point)
+    assert (runs[0].cores, runs[0].faults) == (best["cores"], [])
     assert best.padding_waste == pytest.approx(12 / 112)
 
 

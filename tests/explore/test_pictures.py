@@ -63,7 +63,7 @@ def test_the_ub_map_has_buffers_scratch_and_free_space():
     axes = (figure := plot.ub_map(row)).axes[0]
     placed = {colour: {(x, width) for x, _, width, _ in boxes(axes, colour)} for colour in (BLUE, ORANGE, PURPLE)}
     assert placed == {BLUE: {(0, 8), (8, 8)}, ORANGE: {(16, 8), (24, 8)}, PURPLE: {(32, 20)}}
-    assert f"{140 * 1024:,} free" in texts(figure)
+    assert f"{140 * 1024 - 256:,} free" in texts(figure)
 
 
 @asc.jit
@@ -146,7 +146,7 @@ def test_users_text_stays_text():
 
     launch.__name__ = name
     awkward = tilemu.explore(launch, {name: [name, "\x00"]})
-    assert texts(awkward.plot()).count(name) == 3
+    assert texts(awkward.plot()).count(name) == 5
     assert texts(plot.ub_map(awkward.best)).count(name) >= 2
     assert texts(plot.timeline({name: awkward.best})).count(name) == 2
 

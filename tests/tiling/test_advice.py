@@ -83,7 +83,7 @@ def test_the_command_foretells_the_faults_of_the_call(api, shape, dtype, layout,
         assume(False)
     faults, kinds = faults_of_pasting(said), {note.partition(":")[0] for note in said["notes"]}
     if "ub-overflow" in kinds:  # a call that falls back on the free UB finds too little of it
-        assert faults[0].kind in ("ub-overflow", "tmp-too-small")
+        assert {fault.kind for fault in faults} & {"ub-overflow", "tmp-too-small"}
     elif "tmp-too-small" in kinds:
         assert [fault.kind for fault in faults] == ["tmp-too-small"]
     else:
@@ -184,5 +184,7 @@ def test_a_sweep_of_long_rows_says_that_its_struct_is_for_a_piece():
 
 
 def test_a_sweep_counts_the_librarys_sum_and_max_and_names_a_type_that_it_lacks():
-    assert "ub-overflow" in printed("explore log_softmax 70001x45 --tile 183, --layout NZ")
+    point = "explore log_softmax 70001x45 --tile 183, --layout NZ"
+    assert main(f"{point} --scratch 115K".split()) == 1
+    assert "ub-overflow" not in printed(point)
     assert "no bfloat16" in printed("explore softmax 64x128 --dtype bf16 --tile 8,")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tilemu.emulator.chips import Chip
+from tilemu.frontends.ascendc.options import check_macro
 from tilemu.frontends.ascendc.source import read_lines
 
 _SOURCES = (".cpp", ".cc", ".cxx", ".asc")
@@ -93,12 +94,8 @@ class Layout:
     def check_macro(self, name: str, include: Sequence[str]) -> None:
         folders = [self.folder / "op_host", self.folder / "op_kernel", *map(Path, include)]
         files = [file for folder in folders for file in folder.rglob("*") if file.suffix.lower() in _SOURCES + _HEADERS]
-        text, word = "\n".join(line for file in files for line in read_lines(str(file))), re.escape(name)
-        if not re.search(rf"\b{word}\b", text):
-            raise ValueError(f"{name} is no attribute of the project, and no macro in its sources")
-        is_set = re.search(rf"#\s*define\s+{word}\b|\bconst(expr)?\b[^;()]*\b{word}\s*=", text)
-        if is_set and not re.search(rf"(#\s*ifndef|defined)\W+{word}\b", text):
-            raise ValueError(f"the sources set {name} themselves; make it a #define between #ifndef {name} and #endif")
+        text = "\n".join(line for file in files for line in read_lines(str(file)))
+        check_macro(name, text, "no attribute of the project, and ")
 
     def _commands(self, operator: str, chip: Chip) -> Iterator[list[str]]:
         """The words of each CMake command that is about this operator's kernel on this chip."""
