@@ -17,7 +17,7 @@ from pathlib import Path
 from tilemu.emulator.sites import Line
 
 # Without optimisation each line keeps its own code and each call its frame. runtime/hooks.h answers the sanitizers.
-_COMMON = "-std=c++17 -fno-omit-frame-pointer -fno-pie -fdiagnostics-color=never"
+_COMMON = "-std=c++17 -fno-omit-frame-pointer -fdiagnostics-color=never"
 _USER = "-O0 -g -gdwarf-4 -w -fno-builtin -ffp-contract=off -fno-threadsafe-statics -fstack-clash-protection"
 _WATCH = "-fsanitize=thread,integer-divide-by-zero"
 _GCC = "-fpermissive -Wno-narrowing -fmax-errors=1 -ftrack-macro-expansion=0 --param=tsan-instrument-func-entry-exit=0"

@@ -11,7 +11,7 @@ from tilemu.emulator.machine import scalar_pipe
 from tilemu.emulator.machine.call_cache import current_calls
 from tilemu.emulator.machine.core import Core
 from tilemu.emulator.memory.footprints import UNSIGNED
-from tilemu.emulator.reporting import needs_data
+from tilemu.emulator.reporting import needs_data, out_of_scope
 from tilemu.emulator.runtime import events, signalling
 from tilemu.emulator.runtime.allocators import Pipe, Pool, stack_view, view_by_address
 from tilemu.emulator.runtime.enums import HardEvent, PipeID, RoundMode, TPosition
@@ -21,6 +21,7 @@ from tilemu.emulator.runtime.tensors import GlobalTensor, GmView, LocalTensor, U
 from tilemu.emulator.sites import Site
 from tilemu.emulator.table import CALLS
 from tilemu.frontends.ascendc import crashes, wire
+from tilemu.frontends.ascendc.device import UB_SPAN
 from tilemu.frontends.ascendc.host_tiling import TilingCalls
 from tilemu.frontends.ascendc.launch_memory import LaunchMemory
 from tilemu.frontends.ascendc.sites import is_in_open_loop
@@ -73,6 +74,9 @@ class CoreCalls(TilingCalls):
 
     def tensor_by_address(self, site: Site, position: TPosition, address: int, size: int) -> None:
         self._add(_of(view_by_address(site, position, address, BYTE, size % 2**32)))
+
+    def tensor_at(self, site: Site, pointer: int) -> None:
+        self._add(_of(view_at(pointer % UB_SPAN, BYTE)))
 
     def stack(self, site: Site, position: TPosition) -> int:
         ub_position(position)
@@ -264,6 +268,9 @@ class CoreCalls(TilingCalls):
         scalar_pipe.report_narrow_arithmetic(dtype, "static_cast<float>(x)")
 
     # The rest
+
+    def unsupported(self, site: Site, name: str, cure: str) -> None:
+        out_of_scope(name, cure)
 
     def vector_only(self, site: Site) -> None:
         self.core.launch.vector_only = True

@@ -164,6 +164,8 @@ def _declared(name: str, kind: str) -> tuple[str, list[str]]:
         return declaration, [f"{name}[{index}]" for index in range(int(length))]
     if kind.startswith("MrgSortSrcList"):
         return f"const {kind}& {name}", [f"{name}.src{index}" for index in range(1, 5)]
+    if kind == "value<T>":
+        return f"tilemu::Same<T> {name}", [name]
     if kind in ("T", "U"):  # a scalar takes its type from the tensors
         return f"const tilemu::Same<{kind}>& {name}", [name]
     by_reference = "<" in kind or kind in STRUCTS or kind == ShapeInfo.__name__
@@ -189,6 +191,10 @@ def _overload(function: Function, name: str, number: int, form: Form, given: lis
             if kind == "narrow":
                 deduced.append(f"class {(kind := camel_case(parameter.name))} = int32_t")
             declaration, crossing = _declared(spelt, "uint64_t[2]" if bit_mask and spelt == "mask" else kind)
+            if declaration.startswith("const uint64_t ") and declaration.endswith("[]"):
+                # The vendor's are const in some calls only, and a pointer to one of them must match.
+                deduced.append(f"class {(element := camel_case(f'{parameter.name}_word'))} = uint64_t")
+                declaration = f"{element} {spelt}[]"
             if kind == "T" and not any("<T>" in other for other in kinds.values()):
                 declaration = f"T {spelt}"
             declarations.append(declaration + f" = {default}" * bool(default))

@@ -7,6 +7,7 @@ the form's own order, with its `is_...` parameters as template flags. Otherwise 
     name:type=default      a type or a default is given only where the form does not imply it
     name?                  one overload with the parameter, and one without
     ub<T>, gm<T>           a LocalTensor and a GlobalTensor; `a|b` gives an overload for each
+    T, value<T>            a scalar of the tensors' type, by reference and by value
     narrow                 an integer of 8 or 16 bits on the chip. Here it keeps its width, so an overflow is seen
 
 A name that the form lacks, such as isReuseSource, is a promise or a hint that changes no result.
@@ -94,12 +95,12 @@ BASIC = [
     *each("set_deq_scale", "", "scale:half", "scale:float offset:int16_t sign_mode", "<T> vdeq vdeq_info"),
     *each("get_cmp_mask set_cmp_mask brcb"),
     *each("compare", f"dst:ub<U> {_COUNT}"),
-    *one("compare_scalar", "CompareScalar Compares", f"dst:ub<U> {_COUNT}"),
+    *one("compare_scalar", "CompareScalar Compares", f"dst:ub<U> src1_scalar:value<T> {_COUNT}"),
     *each(
         "select",
         f"sel_mask:ub<U> {_COUNT}",
-        "<T U> dst sel_mask src0 src1:ub<T>|T sel_mode count",
-        f"<T U is_set_mask> dst sel_mask src0 src1:ub<T>|T sel_mode {_REPEATS}",
+        "<T U> dst sel_mask src0 src1:ub<T>|value<T> sel_mode count",
+        f"<T U is_set_mask> dst sel_mask src0 src1:ub<T>|value<T> sel_mode {_REPEATS}",
         "<T U> dst sel_mask src0 repeat_times repeat_params",
         "<T sel_mode> dst src0 src1 repeat_times repeat_params",
     ),

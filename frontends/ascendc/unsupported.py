@@ -8,7 +8,8 @@ _CUBE = re.compile(
 )
 _LATER_CHIPS = re.compile(
     r"Reg|MicroAPI|Simt|asc_vf_call|Subs|Divs|Ands|Ors|Neg|Prelu|Mull|(?:Fused)?(?:AbsSub|ExpSub|MulsCast)|Truncate"
-    r"|(?:De)?Interleave|Scatter|(?:Set|Reset)LoopModePara|LoopModeParams|PaddingMode|NdDma\w+|MultiCopy\w+|Mutex"
+    r"|(?:De)?Interleave|Scatter|Atomic(?:Add|Cas|Exch|Max|Min)|(?:Set|Get|Reset)CtrlSpr|SetSaturation\w+"
+    r"|GetUintDivMagicAndShift|(?:Set|Reset)LoopModePara|LoopModeParams|PaddingMode|NdDma\w+|MultiCopy\w+|Mutex"
 )
 _EARLIER_CHIPS = re.compile(r"MrgSort4|RpSort16|Proposal(?:Concat|Extract)|VectorPadding")
 _MISSING = re.compile(
@@ -31,6 +32,6 @@ def explain(error: str) -> list[str]:
         return [f"The vendor's build defines {name}. Give it here with -D {name}=..., or defines={{...}}."]
     if name == "TilemuTilingData":
         return ["GET_TILING_DATA needs the struct's name: put REGISTER_TILING_DEFAULT(YourStruct); before it."]
-    if name[0].isupper() or name.startswith(("acl", "asc_")):
+    if name[0].isupper() or re.match(r"acl|asc_|vc[mo]|vsel|copy_|set_", name):
         return [f"If {name} is one of the vendor's names, tilemu does not support it; {_DOCS}"]
     return []

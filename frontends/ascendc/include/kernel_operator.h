@@ -17,3 +17,4 @@
 #include "tilemu/forwarding.h"
 #include "tilemu/tensor_lists.h"
 #include "tilemu/intrinsics.h"
+#include "tilemu/pointer_calls.h"

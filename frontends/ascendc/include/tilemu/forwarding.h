@@ -3,6 +3,8 @@
 
 namespace AscendC {
 
+constexpr GatherMaskMode defaultGatherMaskMode = GatherMaskMode::VERSION_V2;
+
 template <class T, class U, GatherMaskMode mode = GatherMaskMode::VERSION_V2>
 void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& pattern, bool reduceMode,
                 uint32_t mask, const GatherMaskParams& params, uint64_t& kept) {
