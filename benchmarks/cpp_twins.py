@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from measure import print_table
 
 from tilemu import asc, ascendc
 
@@ -118,15 +119,12 @@ def build_times(source):
 
 
 def main():
-    print("| Kernel | Cores | Python, ms | C++, ms | C++ / Python |\n|---|---|---|---|---|")
-    for name, pair in pairs().items():
-        for cores in (1, 48):
-            python, cpp = compare(*pair, cores)
-            print(f"| {name} | {cores} | {python * 1e3:.1f} | {cpp * 1e3:.1f} | {cpp / python:.2f} |")
-    print("\n| Source | Empty cache, s | New source, s | Cached, s |\n|---|---|---|---|")
-    for name in ("softmax.asc", "add.asc", "log_softmax.asc"):
-        cells = " | ".join(f"{seconds:.3f}" for seconds in build_times(HERE.parent / "examples" / name))
-        print(f"| `examples/{name}` | {cells} |")
+    timed = [(name, cores, *compare(*pair, cores)) for name, pair in pairs().items() for cores in (1, 48)]
+    rows = [(name, cores, f"{py * 1e3:.1f}", f"{cpp * 1e3:.1f}", f"{cpp / py:.2f}") for name, cores, py, cpp in timed]
+    print_table("C++ against Python", ["Kernel", "Cores", "Python, ms", "C++, ms", "C++ / Python"], rows)
+    sources = [HERE.parent / "examples" / name for name in ("softmax.asc", "add.asc", "log_softmax.asc")]
+    rows = [(f"`{source.name}`", *(f"{seconds:.3f}" for seconds in build_times(source))) for source in sources]
+    print_table("Building", ["Source", "Empty cache, s", "New source, s", "Cached, s"], rows)
 
 
 if __name__ == "__main__":

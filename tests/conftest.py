@@ -1,12 +1,39 @@
 import os
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tilemu.frontends.ascendc.compiler import CompileError, find_compiler
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@cache
+def _lack_of_a_compiler():
+    try:
+        find_compiler()
+    except CompileError as error:
+        return str(error)
+
+
+def pytest_runtest_setup(item):
+    if item.path.parent.name in ("ascendc", "projects") and _lack_of_a_compiler():
+        pytest.skip(_lack_of_a_compiler())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Pages and notebooks that come to some C++ are skipped from there on, if there is no compiler."""
+    try:
+        return (yield)
+    except Exception as error:
+        if _lack_of_a_compiler() and _lack_of_a_compiler() in str(error):
+            pytest.skip(_lack_of_a_compiler())
+        raise
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,8 @@ def test_page(page, tmp_path, monkeypatch):
     text = page.read_text("utf-8")
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"```.*?```|`.*?`", "", text, flags=re.S)):
         assert (page.parent / target).exists(), target
+    for source, name in re.findall(r"^```cpp\n(// (\S+)\n.*?)^```", text, re.S | re.M):
+        (tmp_path / name).write_text(source, "utf-8")
     script = tmp_path / "snippets.py"
     script.write_text("\n".join(re.findall(r"^```python\n(.*?)^```", text, re.S | re.M)), "utf-8")
     monkeypatch.chdir(tmp_path)

@@ -902,6 +902,9 @@ def get_mrg_sort_result() -> tuple[int, ...]:
 def get_program_counter() -> int:
     """The number of the calling line."""
 
+def get_reduce_max_min_count() -> tuple[int, ...]:
+    """The bits of the best value in all repeats of the last whole maximum or minimum, and its index."""
+
 def get_sort_len(elem_count: int, dtype: DataType = float32) -> int:
     """The elements of `dtype` that `elem_count` sorted records take.
 

@@ -1,5 +1,7 @@
 """Calls that reduce pairs, blocks, repeats or whole tensors."""
 
+from typing import Annotated
+
 import numpy as np
 
 from tilemu.emulator.checks.operands import check_types, field, require
@@ -15,8 +17,9 @@ from tilemu.emulator.decoders.addressing import (
     vector_operand,
     walks,
 )
-from tilemu.emulator.isa.reduce import Groups
+from tilemu.emulator.isa.reduce import Groups, Winners
 from tilemu.emulator.isa.table import OPS
+from tilemu.emulator.machine.call_cache import leave_result
 from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.memory.footprints import UNSIGNED, contiguous, listed, strided
 from tilemu.emulator.memory.lanes import Lanes, lane_footprint
@@ -60,6 +63,14 @@ def _results(dst: UbView, groups: Groups, dst_stride: int = 0) -> tuple[Operand,
     )
 
 
+def _winners(name: str, src: UbView) -> Winners | None:
+    """For `get_reduce_max_min_count`."""
+    if name.endswith("sum") or name.startswith("block"):
+        return None
+    leave_result("extreme", (winners := Winners(), name.endswith("max"), lane_width(src)))
+    return winners
+
+
 def _within_repeats(
     name: str,
     dst: UbView,
@@ -72,7 +83,10 @@ def _within_repeats(
 ) -> Instruction:
     op, lanes = OPS[name], mask_lanes(mask, repeats, lane_width(src))
     fills = current_core().chip.vector_functions and lanes.active < lanes.width and size < lanes.width
-    groups, walk = Groups(lanes, size, _OUTPUTS[order], fills=fills), walks(strides[1:], ["src"], repeat_bits=16)[0]
+    groups, walk = (
+        Groups(lanes, size, _OUTPUTS[order], False, fills, _winners(name, src)),
+        walks(strides[1:], ["src"], repeat_bits=16)[0],
+    )
     check_types(op, dst.dtype, src.dtype)
     writes, reads = _results(dst, groups, strides[0]), (vector_operand(src, "src", lanes, walk),)
     return Instruction(op, writes, reads, params=(groups,), work=(Work(op, dst.dtype.itemsize, lanes.repeats),))
@@ -181,7 +195,11 @@ def _whole_tensor(
     sums, vector_functions = name == "reduce_sum", current_core().chip.vector_functions
     in_sequence = sums and walk is None and _has_accumulator()
     outputs = ("value", "index") if with_index else ("value",)
-    op, groups, itemsize = OPS[name], Groups(lanes, 0, outputs, in_sequence), src.dtype.itemsize
+    op, groups, itemsize = (
+        OPS[name],
+        Groups(lanes, 0, outputs, in_sequence, False, _winners(name, src)),
+        src.dtype.itemsize,
+    )
     check_types(op, dst.dtype, src.dtype)
     if with_index and itemsize == 2 and lanes.repeats * lanes.width > 2**16:
         summary = f"asks `{name}` for an index among {lanes.repeats * lanes.width} lanes, but it has only 16 bits"
@@ -248,6 +266,22 @@ def get_acc_val() -> UInt64:
     if dst and core.suspects.shadows and (total := dst.window(core.ub).load()).tobytes() == bits:
         core.suspects.load_scalar(dst, total[0], core.site)  # the register has the marks of its copy in dst
     return int.from_bytes(bits, "little")
+
+
+@action
+def get_reduce_max_min_count() -> Annotated[tuple[int, ...], np.dtype(np.uint32)]:
+    """The bits of the best value in all repeats of the last whole maximum or minimum, and its index."""
+    core = current_core()
+    if not core.compute:
+        needs_data("the maximum or minimum", core.site)
+    winners, largest, width = core.results.get("extreme", (None, True, 0))
+    if not hasattr(winners, "values"):
+        report(
+            "uninitialized", "reads the last maximum or minimum, but there was none", "Call `whole_reduce_max` first."
+        )
+        return 0, 0
+    best = int(winners.values.argmax() if largest else winners.values.argmin())
+    return int.from_bytes(winners.values[best].tobytes(), "little"), best * width + int(winners.lanes[best])
 
 
 def _tensor_extreme(name: str) -> Call:

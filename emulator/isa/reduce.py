@@ -10,6 +10,13 @@ from tilemu.emulator.memory.lanes import Lanes, counted
 _Results = Array | tuple[Array, Array]
 
 
+class Winners:
+    """The value and the lane that each group of the latest maximum or minimum gave. The chip keeps the best."""
+
+    values: Array
+    lanes: Array
+
+
 class Groups(NamedTuple):
     """Each run of `size` lanes that has an active lane gives one result; size 0 joins all repeats."""
 
@@ -18,6 +25,7 @@ class Groups(NamedTuple):
     outputs: tuple[str, ...] = ("value",)  # of a maximum or minimum: "value", "index", or both
     in_sequence: bool = False  # whether repeats are summed one after another
     fills: bool = False  # whether a group with no active lane gives a result too: 0, or the limit that never wins
+    winners: Winners | None = None
 
     @property
     def are_all_live(self) -> bool:
@@ -69,6 +77,8 @@ def extreme(x: Array, groups: Groups, largest: bool) -> _Results:
         found = {"value": x[at : at + 1]}
         if "index" in groups.outputs:
             found["index"] = lanes.positions()[at : at + 1]
+    if groups.winners:
+        groups.winners.values, groups.winners.lanes = found["value"].copy(), found.get("index", np.zeros(1, int))
     results = [groups.keep_live(found[output]) for output in groups.outputs]
     return results[0] if len(results) == 1 else (results[0], results[1])
 

@@ -54,11 +54,7 @@ class Compiler:
 
     def link(self, objects: Sequence[str | Path], program: Path) -> str | None:
         """The linker's complaint, if it has one."""
-        arguments: list[str | Path] = [*objects, "-o", program, "-no-pie", "-pthread", "-Wl,--as-needed"]
-        # zig takes most of a minute to build its libc++ once, and kernels alone do not need it.
-        if self.command[1:2] == ("c++",) and not finish(_start([self.command[0], "cc", *arguments, "-lunwind"]))[1]:
-            return None
-        return finish(self.start(*arguments))[1]
+        return finish(self.start(*objects, "-o", program, "-no-pie", "-pthread", "-Wl,--as-needed"))[1]
 
 
 def find_compiler() -> Compiler:

@@ -53,7 +53,7 @@ def flags(chip: Chip) -> list[str]:
 
 def folder_of(files: Mapping[str, str]) -> Path:
     """A folder with these headers, by their names."""
-    texts = {name: f"#pragma once\n#pragma GCC system_header\n{text}\n" for name, text in files.items()}
+    texts = {name: f"#pragma once\n{text}\n" for name, text in files.items()}
 
     def fill(folder: Path) -> None:
         for name, text in texts.items():

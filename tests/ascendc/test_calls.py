@@ -2,15 +2,17 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import tilemu
 from tilemu.emulator.chips import find_chip
 from tilemu.emulator.table import CALLS
 from tilemu.frontends.ascendc import header, signatures
-from tilemu.frontends.ascendc.compiler import CompileError, find_compiler
+from tilemu.frontends.ascendc.compiler import find_compiler
 
 A, B = np.random.default_rng(0).integers(1, 100, (2, 256)).astype(np.float32)
 LANE = np.arange(256)
@@ -59,7 +61,7 @@ CASES = [
      "z.SetValue(2, ScalarGetSFFValue<1>(8)); z.SetValue(3, a[56].GetSize()); z.SetValue(4, GetSortLen<half>(3));",
      [3, 63, 3, 200, 12]),
     ("uint32_t s[] = {4, 64}; a.SetShapeInfo(ShapeInfo(2, s)); SoftMax(z, a, SoftMaxTiling{});"
-     "z.SetValue(0, a.GetShapeInfo().shape[1]);", [64, *(np.exp(ROWS - 99.0) / np.exp(ROWS - 99.0).sum(1)[:, None]).flat[1:]]),
+     "z.SetValue(0, a.GetShapeInfo().shape[1]);", [64, *softmax(ROWS, 1).flat[1:]]),
     ("InitOutput(Gm(y), 256, 2.5f); PipeBarrier<PIPE_ALL>(); DataCopy(z, Gm(y), 256);", [2.5] * 256),
     ("SliceInfo to[] = {{0, 7, 0, 1}, {0, 1, 0, 1}}, from[] = {{8, 15, 0, 1}, {0, 2, 1, 1}};"
      "uint32_t s[] = {16, 16}, d[] = {8, 2}; auto g = Gm(x); g.SetShapeInfo({2, s}); z.SetShapeInfo({2, d});"
@@ -109,11 +111,7 @@ def test_every_call_of_the_table_has_a_name_in_cpp():
 
 def test_our_cpp_has_no_warnings(tmp_path):
     """With the headers as the project's own, and every template that these sources use."""
-    try:
-        compiler = find_compiler().command
-    except CompileError:
-        pytest.skip("no compiler")
-    root = header.INCLUDE.resolve().parents[2]
+    compiler, root = find_compiler().command, Path(__file__).parents[2]
     options = ["-I" if option == "-isystem" else option for option in header.flags(find_chip("910B1"))]
     strict = [*compiler, "-std=c++17", "-Wall", "-Wextra", "-Werror", "-c", "-o", tmp_path / "out.o"]
     subprocess.run([*strict, "-I", header.INCLUDE, header.INCLUDE.parent / "runtime" / "runtime.cpp"], check=True)

@@ -96,10 +96,12 @@ using AscendC::int4b_t;
 // The compiler's own scalar functions. They take only what std's do not, so `using namespace std` is no conflict.
 template <class T, class U, class = std::enable_if_t<std::is_arithmetic_v<T> && std::is_arithmetic_v<U>>>
 constexpr std::common_type_t<T, U> min(T a, U b) {
-    return b < a ? b : a;
+    const std::common_type_t<T, U> first = a, second = b;
+    return second < first ? second : first;
 }
 
 template <class T, class U, class = std::enable_if_t<std::is_arithmetic_v<T> && std::is_arithmetic_v<U>>>
 constexpr std::common_type_t<T, U> max(T a, U b) {
-    return a < b ? b : a;
+    const std::common_type_t<T, U> first = a, second = b;
+    return first < second ? second : first;
 }
