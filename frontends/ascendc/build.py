@@ -74,12 +74,13 @@ class Build(NamedTuple):
 
 def preprocess(sources: Sources, chip: Chip) -> Preprocessed:
     compiler = find_compiler()
-    for file in sources.files:
-        with open(file, "rb") as opened:
-            if opened.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                raise error_at(None, f"{file} is saved as UTF-16, which compilers do not read; save it as UTF-8")
+    texts = {file: Path(file).read_bytes() for file in sources.files}
+    for file, text in texts.items():
+        if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise error_at(None, f"{file} is saved as UTF-16, which compilers do not read; save it as UTF-8")
     options = [*compiler.user_flags, "-E", "-g0", *header.flags(chip), *sources.defines, *sources.options]
     options += [option for folder in sources.include for option in ("-I", folder)]
+    options += header.launch_flags(texts.values())
     units = tuple(_outputs(compiler, [[*options, "-x", "c++", file] for file in sources.files], None))
     lines = {file: source.read_lines(file) for unit in units for file in source.user_files(unit)}
     source.quote_from(lines)
@@ -112,6 +113,8 @@ def _compile(
     units = list(map(source.Unit, preprocessed.units))
     kernels = [kernel for unit in units for kernel in unit.kernels]
     counts = Counter(name for name, *_ in {(kernel.name, kernel.filename, kernel.lineno) for kernel in kernels})
+    applied = re.compile(header.APPLY_PREFIX.encode() + rb"\w+")
+    launched_by_name = {name.decode() for text in preprocessed.units for name in applied.findall(text)}
     entries: list[str] = []
     commands: list[list[str | Path]] = []
     for number, unit in enumerate(units):
@@ -121,6 +124,10 @@ def _compile(
                 text += f"\n# {kernel.lineno} ".encode() + source.quoted(kernel.filename)
                 text += f"\nauto {ENTRY_PREFIX}{len(entries)} = tilemu::Entry<&::{name}>({len(entries)});\n".encode()
                 entries.append(name)
+        for kernel in unit.kernels:
+            if (apply := header.APPLY_PREFIX + kernel.name) in launched_by_name:
+                text += f'\n# 1 "<tilemu>"\nvoid {apply}(const tilemu::AnyArgument* all, size_t count) '.encode()
+                text += f"{{ tilemu::Apply(&::{kernel.name}, all, count); }}\n".encode()
         (folder / f"{number}.ii").write_bytes(text)
         commands.append([*compiler.user_flags, "-c", folder / f"{number}.ii", "-o", folder / f"{number}.o"])
 

@@ -106,6 +106,7 @@ def stop(job: "subprocess.Popen[bytes]") -> None:
 
 def first_error(messages: str, user_files: Collection[str] | None = None) -> tuple[Line | None, str, list[str]]:
     """The user's line, the first error and its notes. An error in our headers goes to the line that led there."""
+    messages = re.sub(r"ld.lld: (error: .*)\n>>> referenced by .*\((.*:\d+)\)", r"\2: \1", messages)
     found = [
         (Line(os.path.normpath(match["file"]), int(match["line"])), match["text"])
         for match in map(_DIAGNOSTIC.fullmatch, messages.splitlines())

@@ -1,7 +1,7 @@
 """The generated part of the headers: a C++ overload for each signature, which forwards to its form in the table."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache as once
 from itertools import product
 from pathlib import Path
@@ -16,6 +16,7 @@ from tilemu.frontends.ascendc.signatures import BASIC, TABLE, TYPES, Function, c
 from tilemu.frontends.ascendc.structs import ENUM_NAMES, STRUCT_NAMES, STRUCTS, TILINGS, literal, pairs
 
 INCLUDE = Path(__file__).parent / "include"
+APPLY_PREFIX = "tilemu_apply_"  # of the function, in a kernel's own file, that launch_by_name.h calls
 
 # The vendor's other headers, by the one of ours that has their names.
 _ALIASES = {
@@ -63,11 +64,23 @@ def folder_of(files: Mapping[str, str]) -> Path:
     return cache.folder(cache.digest(*texts, *texts.values()), texts, fill)
 
 
+def launch_flags(sources: Iterable[bytes]) -> list[str]:
+    """The options for the headers that the vendor's build makes for ACLRT_LAUNCH_KERNEL, if the sources want any."""
+    files = {
+        f"aclrtlaunch_{name}.h": "#include <acl/acl.h>\n"
+        f"void {APPLY_PREFIX}{name}(const tilemu::AnyArgument*, size_t);\n"
+        f'inline const auto aclrtlaunch_{name} = tilemu::ByName({APPLY_PREFIX}{name}, "{name}");'
+        for text in sources
+        for name in map(bytes.decode, re.findall(rb"\baclrtlaunch_(\w+)\.h\b", text))
+    }
+    return ["-isystem", str(folder_of(files))] if files else []
+
+
 @once
 def _files() -> dict[str, str]:
     calls = [overload for function in BASIC + library_calls.HIGH_LEVEL for overload in overloads(function)]
     files = {
-        "tilemu_prelude.h": "#include <tilemu/bridge.h>",
+        "tilemu_prelude.h": "#include <tilemu/bridge.h>\n#include <tilemu/launch_by_name.h>",
         "tilemu_graph_enums.h": f"#define TILEMU_GRAPH_ENUMS\n{graph.enums()}",
         "tilemu_graph_macros.h": f"#ifndef TILEMU_GRAPH_ENUMS\n{graph.macros()}\n#endif",
         "tilemu_enums.h": structs.enum_declarations(),
@@ -197,7 +210,9 @@ def _overload(function: Function, name: str, number: int, form: Form, given: lis
                 declaration = f"{element} {spelt}[]"
             if kind == "T" and not any("<T>" in other for other in kinds.values()):
                 declaration = f"T {spelt}"
-            declarations.append(declaration + f" = {default}" * bool(default))
+            declarations.append(
+                "[[maybe_unused]] " * (not _python_name(parameter)) + declaration + f" = {default}" * bool(default)
+            )
         if python_name := _python_name(parameter):
             holes = ", ".join(["{}"] * len(crossing))
             texts.append(f"{python_name}={holes if len(crossing) == 1 else f'({holes})'}")

@@ -118,3 +118,22 @@ def test_our_cpp_has_no_warnings(tmp_path):
     for source in [*(root / "examples").glob("*.asc"), *(root / "benchmarks").glob("*.asc")]:
         (tmp_path / "unit.cpp").write_text(re.sub("<<<.*>>>|__global__", "", source.read_text()))
         subprocess.run([*strict, *options, tmp_path / "unit.cpp"], check=True)
+
+
+def test_a_kernels_own_names_do_not_collide_with_ours(compiled):
+    program = compiled("""
+        #include <algorithm>
+        #include <cmath>
+        using namespace std;
+        template <class T, class U> T min(T a, U b) { return 100; }
+        template <class T> void Enqueue(T&) {}
+        template <class T> T Call(T value) { return value; }
+        extern "C" __global__ __aicore__ void index(__gm__ float* y) {
+            TPipe pipe; Enqueue(pipe);
+            y[0] = min(1, 2u), y[1] = max(1, 2u), y[2] = max(3, 4), y[3] = sqrt(25), y[4] = Call(half(abs(-6.0f)));
+        }
+        namespace other { __global__ __aicore__ __attribute__((noinline)) void max(__gm__ float* y) { *y = 7; } }""")
+    y = np.zeros(6, np.float32)
+    program.index[1](y)
+    program.max[1](y[5:])
+    assert y.tolist() == [100, 2, 4, 5, 6, 7]

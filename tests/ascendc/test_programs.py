@@ -112,3 +112,18 @@ def test_examples(command, monkeypatch, capfd):
     monkeypatch.chdir(EXAMPLES)
     assert cli.main(["run", "--strict", *command.split()]) == 0
     assert "no faults" in capfd.readouterr().err
+
+
+def test_a_launch_by_name(write, capfd):
+    shape = "struct Extent { int rows, columns; };\n"
+    kernel = write(
+        shape + 'extern "C" __global__ __aicore__ void area(GM_ADDR y, Extent s, uint8_t more, float scale) {\n'
+        "((__gm__ float*)y)[more] = s.rows * s.columns * scale; }"
+    )
+    main = write(
+        shape + '#include "aclrtlaunch_area.h"\nint main() { void* y; float found; Extent s{2, 3};'
+        "aclrtMalloc(&y, 8, ACL_MEM_MALLOC_HUGE_FIRST); ACLRT_LAUNCH_KERNEL(area)(1, nullptr, y, &s, 1, 1.5);"
+        "aclrtMemcpy(&found, 4, (float*)y + 1, 4, ACL_MEMCPY_DEVICE_TO_HOST); return found; }"
+    )
+    assert cli.main(["run", str(main), str(kernel)]) == 9
+    assert "no faults" in capfd.readouterr().err

@@ -93,15 +93,34 @@ U GetScalarBitcodeValue(T value) {
 
 using AscendC::int4b_t;
 
-// The compiler's own scalar functions. They take only what std's do not, so `using namespace std` is no conflict.
-template <class T, class U, class = std::enable_if_t<std::is_arithmetic_v<T> && std::is_arithmetic_v<U>>>
-constexpr std::common_type_t<T, U> min(T a, U b) {
-    const std::common_type_t<T, U> first = a, second = b;
-    return second < first ? second : first;
+// The compiler's own scalar functions. The empty pack makes any other function of the same name the better match.
+namespace tilemu::builtins {
+
+template <class T, class U>
+using Common = std::enable_if_t<std::is_arithmetic_v<T> && std::is_arithmetic_v<U>, std::common_type_t<T, U>>;
+
+template <class T, class U, class... None>
+constexpr Common<T, U> min(T a, U b, None...) {
+    static_assert(sizeof...(None) == 0, "min takes two numbers");
+    return static_cast<Common<T, U>>(b) < static_cast<Common<T, U>>(a) ? b : a;
 }
 
-template <class T, class U, class = std::enable_if_t<std::is_arithmetic_v<T> && std::is_arithmetic_v<U>>>
-constexpr std::common_type_t<T, U> max(T a, U b) {
-    const std::common_type_t<T, U> first = a, second = b;
-    return first < second ? second : first;
+template <class T, class U, class... None>
+constexpr Common<T, U> max(T a, U b, None...) {
+    static_assert(sizeof...(None) == 0, "max takes two numbers");
+    return static_cast<Common<T, U>>(a) < static_cast<Common<T, U>>(b) ? b : a;
 }
+
+template <class T, class... None>
+constexpr Common<T, T> abs(T x, None...) {
+    return x <= 0 ? 0 - x : x;
+}
+
+template <class T, class... None>
+Common<T, T> sqrt(T x, None...) {
+    return static_cast<T>(__builtin_sqrtl(x));
+}
+
+}  // namespace tilemu::builtins
+
+using namespace tilemu::builtins;

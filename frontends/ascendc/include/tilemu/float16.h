@@ -3,7 +3,8 @@
 
 #include "tilemu/bridge.h"
 
-namespace tilemu {
+// A namespace of their own, or a user's call with a half among its arguments would find our functions too.
+namespace tilemu::floats {
 
 template <int kExponentBits>
 struct Float16 {
@@ -80,4 +81,8 @@ TILEMU_OPERATOR(*)
 TILEMU_OPERATOR(/)
 #undef TILEMU_OPERATOR
 
-}  // namespace tilemu
+}  // namespace tilemu::floats
+
+namespace tilemu {
+using floats::Float16;
+}

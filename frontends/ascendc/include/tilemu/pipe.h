@@ -1,7 +1,8 @@
 // Queues, buffers, pools and the pipe. Python keeps them; each is declared there at its first use, which has its name.
 #pragma once
 
-namespace tilemu {
+// See float16.h for why these have a namespace of their own.
+namespace tilemu::bases {
 
 // What a queue and a TBuf have in common.
 class Owner {
@@ -57,7 +58,7 @@ public:
     void Reset() { Call(Writes::Nothing, "reset({})", handle_); }
 };
 
-}  // namespace tilemu
+}  // namespace tilemu::bases
 
 namespace AscendC {
 
@@ -71,7 +72,7 @@ struct TQueConfig {
 };
 
 template <TPosition src, TPosition dst, int32_t depth, auto mask = 0>
-class TQueBind : public tilemu::Owner {
+class TQueBind : public tilemu::bases::Owner {
 public:
     static constexpr bool kIsQueue = true;
 
@@ -150,7 +151,7 @@ class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : posi
                              position == TPosition::VECOUT ? TPosition::GM : position, depth, mask> {};
 
 template <TPosition position = TPosition::LCM>
-class TBuf : public tilemu::Owner {
+class TBuf : public tilemu::bases::Owner {
 public:
     static constexpr bool kIsQueue = false;
 
@@ -211,7 +212,7 @@ public:
 };
 
 template <TPosition position, uint32_t bufIDSize = 4>
-class TBufPool : public tilemu::Region {
+class TBufPool : public tilemu::bases::Region {
 public:
     static constexpr TPosition poolPos = position;
 
@@ -241,7 +242,7 @@ private:                                                                        
     AscendC::TBufPool<position, bufIDSize> pool_;                                       \
     uint32_t used_ = 0, count_ = 0
 
-class TPipe : public tilemu::Region {
+class TPipe : public tilemu::bases::Region {
 public:
     TPipe() {
         tilemu::Call(tilemu::Writes::Nothing, "new_pipe()");
