@@ -16,7 +16,8 @@ from tilemu.emulator.dtypes import Array, as_dtype
 
 OPERATORS = ("log_softmax", "exp", "log", "asinh", "atan")
 DTYPES = ("float32", "float16", "bfloat16")
-SHAPES = ((4096, 1024), (2051, 1003), (16, 151936), (70001, 45), (12, 1500, 1001))
+# The engine was tuned on the first only.
+SHAPES = ((4096, 1024), (1531, 1777), (24, 128256), (60013, 57), (10, 1700, 1111))
 
 _FIRST_CALL = """
 import json, time, jax, tilemu
@@ -91,6 +92,48 @@ def warm_calls(shapes: tuple[tuple[int, ...], ...] = SHAPES) -> None:
     print(f"\nAll but softmax: geometric mean {mean:.2f}x, worst case {min(five):.2f}x.")
 
 
+def _add_rms_norm(x: Any, residual: Any, gamma: Any) -> Any:
+    total = x + residual
+    return total * jax.lax.rsqrt((total * total).mean(-1, keepdims=True) + 1e-6) * gamma, total
+
+
+def _rope(x: Any, cos: Any, sin: Any) -> Any:
+    low, high = jax.numpy.split(x, 2, -1)
+    return jax.numpy.concatenate([low * cos - high * sin, high * cos + low * sin], -1)
+
+
+def _quantize(x: Any) -> Any:
+    scale = abs(x).max(-1) / 127
+    return jax.numpy.round(x / scale[:, None]).astype("int8"), scale
+
+
+def _swiglu(gate: Any, up: Any) -> Any:
+    return jax.nn.silu(gate) * up
+
+
+def other_calls() -> None:
+    x = jax.numpy.asarray(_sample("", (1531, 1776), "float32"))
+    half, z, theirs = x[:, ::2], tilemu.tiling.to_nz(x), jax.nn.log_softmax
+    cases = {
+        "`log_softmax` in NZ": (partial(tilemu.log_softmax, layout="NZ"), partial(theirs, axis=(0, 2)), z),
+        "`log_softmax`, `axis=0`": (partial(tilemu.log_softmax, axis=0), partial(theirs, axis=0), x),
+        "`log_softmax`, `tile=1`": (partial(tilemu.log_softmax, tile=1), theirs, x),
+        "`exp`, `base=2`": (partial(tilemu.exp, base=2), jax.numpy.exp2, x),
+        "`tiled` SwiGLU": (tilemu.tiled(_swiglu), _swiglu, x, x),
+        "`tiled` Add+RMSNorm": (tilemu.tiled(_add_rms_norm, rows=True), _add_rms_norm, x, x, x[0]),
+        "`tiled` RoPE": (tilemu.tiled(_rope, rows=True), _rope, x, half, half),
+        "`tiled` int8 quantisation": (tilemu.tiled(_quantize, rows=True), _quantize, x),
+    }
+
+    def row(name: str, ours: Any, plain: Any, *arrays: Any) -> list[str]:
+        calls = [lambda f=f: jax.block_until_ready(f(*arrays)) for f in (ours, jax.jit(plain))]
+        seconds, plain_seconds = side_by_side(*calls)
+        return [name, f"{plain_seconds / seconds:.2f}x"]
+
+    title = f"Other calls on {_label(x.shape)} float32, warm"
+    print_table(title, ["Call", "Speed over plain jitted JAX"], (row(name, *case) for name, case in cases.items()))
+
+
 def host_arrays() -> None:
     def cells(name: str) -> Iterator[str]:
         for dtype in DTYPES:
@@ -123,8 +166,8 @@ def small_calls() -> None:
 
 def first_calls() -> None:
     cases = [(dtype, (4096, 1024), {}) for dtype in DTYPES]
-    cases += [("float32", (8, 1024), {}), ("float32", (4200, 1024), {"tile": 1})]
-    header = ["Operator", *DTYPES, "float32, 8 x 1024", "float32, smallest tiles"]
+    cases += [("float32", (1531, 1777), {}), ("float32", (4200, 1024), {"tile": 1})]
+    header = ["Operator", *DTYPES, "float32, 1531 x 1777", "float32, smallest tiles"]
     found = in_fresh_process(_FIRST_CALL.format(names=OPERATORS, cases=cases))
     rows = [
         (name, *(f"{ours * 1e3:.0f} ms, {ours / plain:.1f}x" for ours, plain in row))
@@ -146,7 +189,7 @@ def peak_memory() -> None:
 
 
 def main() -> None:
-    for table in (warm_calls, host_arrays, small_calls, first_calls, peak_memory):
+    for table in (warm_calls, other_calls, host_arrays, small_calls, first_calls, peak_memory):
         table()
 
 

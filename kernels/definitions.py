@@ -46,7 +46,7 @@ class Statistics:
     passes: tuple[Callable[..., Tile], ...]  # each takes xp, a float32 piece and the statistics before its own
     merge: Callable[..., tuple[Tile, ...]]  # takes xp, the running statistics and those of the next piece
     initial: tuple[np.generic, ...]  # before the first piece, in the types that the running ones keep
-    fillers: tuple[float, ...]  # for each pass, what pads the last piece without changing the statistic
+    filler: float  # pads a piece without changing them
 
     def after(self, xp: Namespace, piece: Tile, so_far: Sequence[Tile]) -> tuple[Tile, ...]:
         """The running statistics after one more piece. `so_far` is empty for the first."""
@@ -61,7 +61,7 @@ MAX_AND_SUM = Statistics(
     passes=(tiles.piece_max, tiles.piece_sum),
     merge=tiles.merge_max_and_sum,
     initial=(np.float32(tiles.LOWEST), np.float64(0)),
-    fillers=(tiles.LOWEST, -math.inf),
+    filler=-math.inf,
 )
 
 

@@ -3,6 +3,9 @@
 Tiles come side by side along a first axis, in launch order. A tail is padded to a whole tile, as it is in the UB.
 """
 
+from collections.abc import Callable
+
+import jax
 import numpy as np
 from jax import lax
 
@@ -62,17 +65,30 @@ class Deal:
         return lax.mul(lax.add(lax.mul(core, each), lax.min(core, longer)), _INDEX(self.split.unit))
 
 
-def into_pieces(tiles: Tile, piece: int, filler: float) -> Tile:
-    """Tiles of long rows as more tiles of short ones. Those of one tile follow one another."""
+def by_pieces(function: Callable[..., Tile], tiles: Tile, piece: int, filler: float, *of_rows: Tile) -> Tile:
+    """`function` of each piece of each tile, side by side as the pieces were. It also gets the values `of_rows`."""
     count, rows, columns = tiles.shape
-    pieces = padded(tiles, 2, round_up(columns, piece), filler).reshape(count, rows, -1, piece)
-    return _kept_fused(pieces.swapaxes(1, 2).reshape(-1, rows, piece))
+    pieces = padded(tiles, 2, round_up(columns, piece), filler).reshape(count, rows, -1, piece).swapaxes(1, 2)
+    repeated = [lax.broadcast_in_dim(value, (*pieces.shape[:3], 1), (0, 2, 3)) for value in of_rows]
+    results = jax.vmap(function)(*(_kept_fused(x.reshape(-1, *x.shape[2:])) for x in (pieces, *repeated)))
+    return _kept_fused(results).reshape(*pieces.shape[:3], -1).swapaxes(1, 2).reshape(count, rows, -1)
 
 
-def from_pieces(pieces: Tile, columns: int) -> Tile:
-    _, rows, piece = pieces.shape
-    tiles = _kept_fused(pieces).reshape(-1, -(-columns // piece), rows, piece).swapaxes(1, 2)
-    return lax.slice_in_dim(tiles.reshape(len(tiles), rows, -1), 0, columns, axis=2)
+def pieces_to_reduce(tiles: Tile, piece: int, filler: float, variant: int) -> Tile:
+    """Tiles of long rows as more tiles of short ones. Those of one tile follow one another.
+
+    The last piece is moved back until it fits, and has filler where it overlaps the one before: XLA reads that far
+    quicker than padding. Each `variant` gives the same, but in a form that XLA cannot merge with another.
+    """
+    count, rows, columns = tiles.shape
+    starts = np.arange(0, columns, piece, _INDEX)
+    overlap = -columns % piece
+    starts[-1] += variant
+    numbers = lax.GatherDimensionNumbers((0, 2, 3), (), (2,))
+    pieces = lax.gather(tiles, starts[:, None], numbers, (count, rows, piece), mode="clip")
+    index, column = (lax.broadcasted_iota(np.int32, pieces.shape, axis) for axis in (1, 3))
+    is_new = column >= (index == len(starts) - 1).astype(np.int32) * overlap
+    return lax.select(is_new, pieces, lax.full_like(pieces, filler)).reshape(-1, rows, piece)
 
 
 def take(x: Tile, indices: dict[int, Tile]) -> Tile:

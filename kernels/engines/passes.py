@@ -9,9 +9,9 @@ import numpy as np
 from jax import lax
 
 from tilemu.emulator.dtypes import BFLOAT16
-from tilemu.kernels.definitions import FLOAT32, Operator, Port, Statistics, as_tuple
+from tilemu.kernels.definitions import FLOAT32, Operator, Port, as_tuple
 from tilemu.kernels.engines.bits import as_bits, as_values
-from tilemu.kernels.engines.dealing import from_pieces, into_pieces
+from tilemu.kernels.engines.dealing import by_pieces, pieces_to_reduce
 from tilemu.kernels.engines.xla_math import EXACT, SHORT_SOFTMAX, SOFTMAX, SOFTMAX_STATISTICS, keep_subnormals
 from tilemu.kernels.plan import Plan
 from tilemu.kernels.tile_functions import Namespace, Tile
@@ -44,29 +44,24 @@ def _in_passes(plan: Plan, load: Callable[[int], Tile]) -> Tile:
     is_short = plan.piece == plan.columns < _SHORT_ROW
     softmax = SHORT_SOFTMAX if is_short or plan.layout == "NZ" else SOFTMAX
     xp, summing = (softmax, SOFTMAX_STATISTICS) if op.is_softmax else (EXACT, EXACT)
-
-    def pieces(number: int, width: int) -> Tile:
-        x = xp.astype(load(number), FLOAT32)
-        return x if width == plan.columns else into_pieces(x, width, (*statistics.fillers, 1)[number])
-
-    # Padded to whole vectors, a short row leaves no elements to a slow scalar loop.
-    width, found = round_up(plan.piece, _VECTOR) if is_short and plan.piece > _VECTOR else plan.piece, list[Tile]()
+    found, filler = list[Tile](), statistics.filler
     for number, statistic in enumerate(statistics.passes):
-        found.append(jax.vmap(partial(statistic, summing))(pieces(number, width), *found))
-    if plan.splits_rows:
-        found = _of_whole_rows(statistics, found, -(-plan.columns // plan.piece))
-    elif width != plan.columns:
-        found = [from_pieces(value, 1) for value in found]
-    y = jax.vmap(partial(op.on_tile, xp, plan.out_dtype))(pieces(len(found), plan.piece), *found)
-    return from_pieces(y, plan.columns) if plan.splits_rows else y
-
-
-def _of_whole_rows(statistics: Statistics, found: Sequence[Tile], pieces: int) -> list[Tile]:
-    """Run the statistics on from piece to piece, and hand every piece the outcome."""
-    shape = found[0].shape
-    own = tuple(value.astype(np.float64).reshape(-1, pieces, *shape[1:]) for value in found)
+        x, function = xp.astype(load(number), FLOAT32), partial(statistic, summing)
+        if plan.splits_rows:
+            found.append(jax.vmap(function)(pieces_to_reduce(x, plan.piece, filler, number), *found))
+        elif is_short and number and plan.columns > _VECTOR and plan.columns % _VECTOR:
+            # Padded to whole vectors, a short row leaves no elements to a slow scalar loop. A max is quicker without.
+            found.append(by_pieces(function, x, round_up(plan.columns, _VECTOR), filler, *found))
+        else:
+            found.append(jax.vmap(function)(x, *found))
+    x, finish = load(len(found)), partial(op.on_tile, xp, plan.out_dtype)
+    if not plan.splits_rows:
+        return jax.vmap(finish)(x, *found)
+    own = tuple(value.astype(np.float64).reshape(len(x), -1, *value.shape[1:]) for value in found)
     running = lax.reduce(own, tuple(map(np.float64, statistics.initial)), partial(statistics.merge, jnp), [1])
-    return [lax.broadcast_in_dim(value.astype(FLOAT32), own[0].shape, (0, 2, 3)).reshape(shape) for value in running]
+    of_rows = (value.astype(FLOAT32) for value in running)
+    y = by_pieces(lambda *tiles: as_bits(op, finish(*tiles)), xp.astype(x, FLOAT32), plan.piece, 1, *of_rows)
+    return y[..., : plan.columns]
 
 
 def on_tile(op: Operator, xp: Namespace, outputs: Sequence[Port], *tiles: Tile) -> Sequence[Tile]:

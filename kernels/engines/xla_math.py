@@ -180,7 +180,7 @@ def _exp_for_sum(x: Array) -> Array:
 def _sum_of_fractions(x: Array, **_: Any) -> Array:
     """Of rows of values from 0 to 1, in fixed point: so it loses nothing to the order of the terms."""
     digits = min(22, 31 - x.shape[-1].bit_length())  # of a limb, such that a row's sum of them fits int32
-    units = [2.0**-digits, 2.0 ** (-2 * digits - 1), 2.0 ** (-3 * digits - 2)][: 2 + (x.shape[-1] >= 8192)]
+    units = [2.0**-digits, 2.0 ** (-2 * digits - 1), 2.0 ** (-3 * digits - 2)][: 2 + (x.shape[-1] >= 16_384)]
     limbs = []
     for unit in units:
         magic = 1.5 * _ONE * unit  # adding it rounds to whole units

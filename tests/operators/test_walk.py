@@ -103,7 +103,7 @@ def normalise(xp, x, total=None):
     return x / xp.sqrt(sum_of_squares(xp, x) if total is None else total)
 
 
-SQUARES = Statistics((sum_of_squares,), lambda xp, a, b: (a[0] + b[0],), (np.float32(0),), fillers=(0,))
+SQUARES = Statistics((sum_of_squares,), lambda xp, a, b: (a[0] + b[0],), (np.float32(0),), filler=0)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
