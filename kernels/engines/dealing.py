@@ -81,7 +81,7 @@ def pieces_to_reduce(tiles: Tile, piece: int, filler: float, variant: int) -> Ti
     quicker than padding. Each `variant` gives the same, but in a form that XLA cannot merge with another.
     """
     count, rows, columns = tiles.shape
-    starts = np.arange(0, columns, piece, _INDEX)
+    starts = np.arange(0, columns, piece, dtype=_INDEX)
     overlap = -columns % piece
     starts[-1] += variant
     numbers = lax.GatherDimensionNumbers((0, 2, 3), (), (2,))
