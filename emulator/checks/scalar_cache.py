@@ -44,6 +44,7 @@ class _Copy:
     stored_by: Site = NOWHERE
     stored_at: int = 0
     written_back_at: int | None = None
+    rival: "tuple[int, _Copy] | None" = None  # another core and its copy, which holds stores at the same time
 
 
 class ScalarCaches:
@@ -76,12 +77,14 @@ class ScalarCaches:
         line, touched = offset // LINE, (1 << size) - 1 << offset % LINE
         own = self._fetch(core, line)
         own.outdated &= ~touched
+        if own.written_back_at is not None or not own.stored:
+            self._find_rival(core, line, own)
         if own.overtaken:
-            own.overtaken = tuple(
-                write._replace(touched=rest) for write in own.overtaken if (rest := write.touched & ~touched)
-            )
-        is_shared = (own.written_back_at is not None or not own.stored) and self._check_first_store(core, line)
-        if (own.outdated or own.overtaken) and not is_shared:
+            unknown = (write for write in own.overtaken if not (own.rival and write.pipe == S))
+            own.overtaken = tuple(each._replace(touched=rest) for each in unknown if (rest := each.touched & ~touched))
+        if own.rival and touched & ~own.rival[1].stored:
+            self._report_rival(line, own.rival, site)
+        elif own.outdated or own.overtaken:
             self._report_undoing(line, own.outdated_by if own.outdated else own.overtaken[0].site, site, core.index)
         for index, other in self.lines[line].items():
             if index != core.index and other.is_cached and not self._is_pending(core, S, index, other):
@@ -113,16 +116,20 @@ class ScalarCaches:
             own.is_cached, own.outdated, own.overtaken = False, 0, ()
             if own.written_back_at is None:
                 own.written_back_at = core.time
-            self._forget_if_unchanged(core, line)
+            self._leave(core, line)
 
     def end(self, core: Accessor) -> None:
         """The core has ended, so only its stores still matter."""
         for line in self._cached.pop(core.index, ()):
-            self._forget_if_unchanged(core, line)
+            self._leave(core, line)
 
-    def _forget_if_unchanged(self, core: Accessor, line: int) -> None:
+    def _leave(self, core: Accessor, line: int) -> None:
         copies = self.lines[line]
-        if not copies[core.index].stored:
+        own = copies[core.index]
+        if own.rival and own.rival[1].stored & ~own.stored and not own.stored & ~own.rival[1].stored:
+            self._report_rival(line, own.rival, own.stored_by)
+        own.rival = None
+        if not own.stored:
             del copies[core.index]
             if not copies:
                 del self.lines[line]
@@ -167,19 +174,27 @@ class ScalarCaches:
                 return True
         return False
 
-    def _check_first_store(self, core: Accessor, line: int) -> bool:
-        """The whole line will be written back, so no other cache may hold stores in it. Says whether one does."""
+    def _find_rival(self, core: Accessor, line: int, own: _Copy) -> None:
+        """The whole line will be written back, so another cache may only hold stores to the very same bytes.
+
+        Whether those have the same values is for the race check to say.
+        """
         for index, other in self._stored.get(line, {}).items():
             if index != core.index and self._is_pending(core, S, index, other):
-                report(
-                    "core-race",
-                    f"stores into the 64-byte line {self._name(line)}, as core {index} does for {other.stored_by}; "
-                    "one write-back undoes the other",
-                    "Give each core its own 64 bytes. `data_copy_pad` can also store single elements.",
-                    about=other.stored_by.line,
-                )
-                return True
-        return False
+                own.rival = index, other
+                other.rival = other.rival or ((core.index, own) if other.written_back_at is None else None)
+                return
+
+    def _report_rival(self, line: int, rival: tuple[int, _Copy], site: Site) -> None:
+        index, other = rival
+        report(
+            "core-race",
+            f"stores into the 64-byte line {self._name(line)}, as core {index} does for {other.stored_by}; "
+            "one write-back undoes the other",
+            "Give each core its own 64 bytes. `data_copy_pad` can also store single elements.",
+            site=site,
+            about=other.stored_by.line,
+        )
 
     def _report_undoing(self, line: int, lost: Site, store: Site, owner: int) -> None:
         report(

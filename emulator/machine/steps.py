@@ -19,6 +19,7 @@ from tilemu.emulator.records import Instruction, Op, Operand
 
 Arithmetic = Callable[[], object]
 _REGISTER = Use.REGISTER
+_MAY_CANCEL = ("sub", "muls")
 
 
 class Step:
@@ -95,6 +96,8 @@ class Step:
     def run_with_marks(self, core: Core) -> None:
         ub, record, suspects, clean = core.ub, self.record, core.suspects, True
         for part, run in self.repeats or (((record.writes, record.reads), self.run),):
+            if record.op.name in _MAY_CANCEL and self._gives_zeros():
+                part, clean = (part[0], ()), False
             clean &= undefined.track(ub, record, part, core.compute, core.buffers)
             if suspects.shadows:
                 clean &= suspects.follow(record, part, self.params, run)
@@ -102,6 +105,13 @@ class Step:
                 run()
         if clean:
             self.clean_at = ub.mark_epoch
+
+    def _gives_zeros(self) -> bool:
+        """Whatever integers a buffer holds, x - x and x * 0 clear it. Floats may hold NaN."""
+        first, *others = self.record.reads
+        if first.dtype.kind not in "iu":
+            return False
+        return (others[0].address, others[0].walk) == (first.address, first.walk) if others else not self.scalar
 
     def _sources(self, ub: UnifiedBuffer, before: bytes) -> list[Array]:
         """The sources as they were, given what the overwritten bytes held."""

@@ -86,3 +86,14 @@ def test_the_table_of_a_repeated_gather_turns_stale(reloads, expected):
             tables.free_tensor(table)
 
     assert kinds(body, ONES, np.zeros(64, np.uint32), ONES.copy()) == expected
+
+
+@WITH_AND_WITHOUT_DATA
+@pytest.mark.parametrize("clear", [lambda t: asc.sub(t, t, t, 64), lambda t: asc.muls(t, t, 0, 64)])
+@pytest.mark.parametrize(("dtype", "expected"), [(np.int32, set()), (np.float32, {"uninitialized"})])
+def test_arithmetic_clears_only_integers(clear, dtype, expected, compute):
+    def body(y):
+        clear(fresh := tile(64, y.dtype))
+        store(y, fresh, 64)
+
+    assert kinds(body, np.ones(64, dtype), compute=compute) == expected

@@ -82,7 +82,9 @@ def test_clean_twins(program):
     assert not run(program).faults
 
 
-@pytest.mark.parametrize("program", ["0:set:0 1:set:9", "0:set:0 1:load:0", "0:set:0 1:store:0"])
+@pytest.mark.parametrize(
+    "program", ["0:set:0 1:set:9", "0:set:0 1:load:0", "0:set:0 1:store:0", "0:set:0 0:set:1 1:set:8 1:set:9"]
+)
 def test_unordered_cores_are_a_race(program):
     assert verdict(run(program)) == {"core-race"}
 
@@ -100,3 +102,16 @@ def test_a_scalar_tail_overtakes_the_copy_of_its_row(auto_sync, waits):
 
     run = launch(body, np.zeros(16, np.int32), auto_sync=auto_sync)
     assert verdict(run) == (set() if auto_sync or waits else {"scalar-cache"})
+
+
+@pytest.mark.parametrize(
+    ("program", "is_error"),
+    [
+        ("0:set:0 0:set:9 1:set:9 1:set:0", False),
+        ("0:set:0 0:set:9 1:set:9", True),
+        ("0:set:9 1:set:9 1:set:0", True),
+        ("0:set:9 1:set:9 meet 0:set:0", True),
+    ],
+)
+def test_two_caches_may_write_back_the_same_line(program, is_error):
+    assert verdict(run(program)) == {"core-race?"} | ({"core-race"} if is_error else set())

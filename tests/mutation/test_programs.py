@@ -6,6 +6,7 @@ from collections import Counter
 from functools import partial
 
 from mutation import trial
+from mutation.float_programs import FloatProgram
 from mutation.programs import Program, drive
 
 from tilemu.emulator.checks import gm_races, ub_races
@@ -59,3 +60,19 @@ def test_random_programs(monkeypatch):
     print(verdicts)
     for verdict in ("harmless", "race", "core-race", "uninitialized", "overlap", "scalar-cache"):
         assert verdicts[verdict] >= PROGRAMS // 20
+
+
+def test_random_float_programs():
+    """A padded result counts once it is read as a scalar, and a made NaN even where it meets one that came in."""
+    verdicts = Counter()
+    for seed in range(PROGRAMS):
+        program = FloatProgram(seed)
+        arguments = trial.compiled(ast.parse(program.source)), program.drive, True
+        judgement, report = trial.judge(*arguments), trial.check(*arguments)
+        excused = {"padding"} if judgement.machine.reduced_filler else set()
+        excused |= set() if program.is_given_finite_values else {"non-finite"}
+        found = report.kinds("warning") | report.kinds("error")
+        assert judgement.lapses <= found <= judgement.lapses | excused, f"seed {seed}:\n{program.source}"
+        verdicts.update(judgement.lapses or ["clean"])
+    print(verdicts)
+    assert min(verdicts[verdict] for verdict in ("clean", "padding", "non-finite")) >= PROGRAMS // 100

@@ -18,6 +18,10 @@ class Stay:
     def fetch(self):
         return self.accesses[0][0]
 
+    @property
+    def stored(self):
+        return frozenset().union(*(stored for _, stored in self.touches("write")))
+
     def touches(self, how):
         return [(instruction, touch.bytes) for instruction, touch in self.accesses if touch.how == how]
 
@@ -55,8 +59,9 @@ def _missed_write(stay, writer, written, writers_stay):
         return
     stores = stay.touches("write")
     for store, _ in stores if writers_stay else ():
-        if not writers_stay.ends_before(store):
-            yield "core-race", store.line, writer.line  # both hold the line changed at once
+        if not writers_stay.ends_before(store):  # both hold the line changed at once
+            if stay.stored != writers_stay.stored:  # else it is a plain race, which equal values make harmless
+                yield "core-race", store.line, writer.line
             return
     for instruction, touch in stay.accesses:
         is_later = instruction.node.follows(writer.node)

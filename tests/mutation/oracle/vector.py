@@ -129,13 +129,16 @@ def _run(function, dst, *sources, align=BLOCK, in_lane=True, accumulates=False, 
         this_core().flag_pair("S_MTE3")
 
 
-def _by_lane(function, scalar=0):
+def _by_lane(function, scalar=0, keeps_flaws=True):
     of_scalar = flaws_of_scalar(scalar)
-    return lambda values, flaws: (function(*values), joined(flaws, 0) | of_scalar if flaws else of_scalar)
+    return lambda values, flaws: (
+        function(*values),
+        joined(flaws, 0) | of_scalar if flaws and keeps_flaws else of_scalar,
+    )
 
 
-def _unary(function, dst, src, *form, scalar=0, **options):
-    _run(_by_lane(function, scalar), *_operands((dst, src), form, **options))
+def _unary(function, dst, src, *form, scalar=0, keeps_flaws=True, **options):
+    _run(_by_lane(function, scalar, keeps_flaws), *_operands((dst, src), form, **options))
 
 
 def _folded_into(accumulator, function):
@@ -154,10 +157,18 @@ def _binary(function, dst, src0, src1, *form, **options):
     accumulates = stays and function is not np.divide and dst.dtype.numpy.name in ("float16", "float32", "int32")
     folds = function in (np.add, np.maximum) and dst in (src0, src1)
     arithmetic = _folded_into((src0, src1).index(dst), function) if folds else _by_lane(function)
-    _run(arithmetic, *_operands((dst, src0, src1), form, block_bits=8, **options), accumulates=accumulates)
+    to, *sources = _operands((dst, src0, src1), form, block_bits=8, **options)
+    if (
+        function is np.subtract
+        and dst.dtype.numpy.kind == "i"
+        and all(map(np.array_equal, *(each[1] for each in sources)))
+    ):
+        arithmetic = _by_lane(lambda *_: 0, keeps_flaws=False)
+    _run(arithmetic, to, *sources, accumulates=accumulates)
 
 
 def _with_scalar(function, dst, src, scalar, *form, **options):
+    options["keeps_flaws"] = not (function is np.multiply and scalar == 0 and src.dtype.numpy.kind == "i")
     _unary(lambda x: function(x, src.dtype.numpy.type(scalar)), dst, src, *form, scalar=scalar, **options)
 
 
