@@ -80,9 +80,11 @@ class Packer:
             return self._constant(name, self._struct(name, kind, value))
         if isinstance(value, (list, tuple)) and value and all(getattr(item, "shape", ()) for item in value):
             return self._tensor_list(name, value)
+        if isinstance(value, (list, tuple)) and isinstance(target, str) and target != "uint8":
+            value = np.frombuffer(self._array(name, {"array": target, "count": len(value)}, value), as_dtype(target))
         if not (hasattr(value, "shape") and hasattr(value, "dtype")) or isinstance(value, np.generic):
             raise TypeError(
-                f"{name} is a pointer, which takes an array, a list of arrays, a dict, bytes or None, "
+                f"{name} is a pointer, which takes an array, a list of arrays (a tensor list), a dict, bytes or None, "
                 f"not {type(value).__name__}"
             )
         held = as_dtype(value.dtype).name

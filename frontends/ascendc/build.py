@@ -13,7 +13,10 @@ from pathlib import Path
 from subprocess import Popen
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tilemu.emulator.chips import Chip
+from tilemu.emulator.dtypes import as_dtype
 from tilemu.frontends.ascendc import cache, header, source, structs, unsupported
 from tilemu.frontends.ascendc.compiler import Compiler, error_at, find_compiler, finish, first_error, stop
 from tilemu.frontends.ascendc.source import ENTRY_PREFIX, Declaration
@@ -53,6 +56,10 @@ def _definition(name: str, value: object) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*(\([\w\s,.]*\))?", str(name)):
         raise ValueError(f"{name!r} cannot be the name of a macro")
     text = "1" if value is None else structs.literal(value)
+    if isinstance(value, (type, np.dtype)) or type(value).__module__ == "torch":
+        text = {"float16": "half", "float32": "float", "float64": "double", "bool": "bool"}.get(
+            dtype := as_dtype(value).name, f"{dtype}_t"
+        )
     if "\n" in text:
         raise ValueError(f"the value of {name} has a line break")
     return f"-D{name}={text}"

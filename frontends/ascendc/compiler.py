@@ -19,11 +19,15 @@ from tilemu.emulator.sites import Line
 # Without optimisation each line keeps its own code and each call its frame. runtime/hooks.h answers the sanitizers.
 _COMMON = "-std=c++17 -fno-omit-frame-pointer -fdiagnostics-color=never"
 _USER = "-O0 -g -gdwarf-4 -w -fno-builtin -ffp-contract=off -fno-threadsafe-statics -fstack-clash-protection"
-_WATCH = "-fsanitize=thread,integer-divide-by-zero"
-_GCC = "-fpermissive -Wno-narrowing -fmax-errors=1 -ftrack-macro-expansion=0 --param=tsan-instrument-func-entry-exit=0"
+_WATCH = "-fstack-protector-strong -fsanitize=thread,integer-divide-by-zero"
+_GCC = (
+    "-fsanitize=bounds -fpermissive -Wno-narrowing -fmax-errors=1 -ftrack-macro-expansion=0 "
+    "--param=tsan-instrument-func-entry-exit=0"
+)
 _CLANG = (
-    "-fno-sanitize=undefined -ferror-limit=1 -fstandalone-debug -Wno-c++11-narrowing -Wno-unknown-warning-option "
-    "-Wno-missing-template-arg-list-after-template-kw -mllvm -tsan-instrument-read-before-write "
+    "-fno-sanitize=undefined -fsanitize=array-bounds -ferror-limit=1 -fstandalone-debug -Wno-c++11-narrowing "
+    "-Wno-unknown-warning-option -Wno-missing-template-arg-list-after-template-kw "
+    "-mllvm -tsan-instrument-read-before-write "
     "-mllvm -tsan-instrument-func-entry-exit=0 -mllvm -tsan-instrument-atomics=0"
 )
 _DIAGNOSTIC = re.compile(r"(?:.*/ld[\w.]*: )?(?P<file>[^:]+):(?P<line>\d+):(?:\d+:)? *(?P<text>.*)")
@@ -119,7 +123,7 @@ def first_error(messages: str, user_files: Collection[str] | None = None) -> tup
     error, context = found[at], found[:at] + found[at + 1 : end]
     own = [(line, text) for line, text in (error, *context) if user_files is None or line.filename in user_files]
     reasons = [reason[0] for _, text in context if (reason := _REASON.search(text))]
-    notes = [*list(dict.fromkeys(reasons))[:2], *(f"{line}: {text}" for line, text in own[1:])]
+    notes = [*list(dict.fromkeys(reasons))[:2], *dict.fromkeys(f"{line}: {text}" for line, text in own[1:])]
     return (own[0][0] if own else None), _ERROR.sub("", error[1], count=1), notes[:_NOTES_SHOWN]
 
 

@@ -275,6 +275,10 @@ class CoreCalls(TilingCalls):
     def vector_only(self, site: Site) -> None:
         self.core.launch.vector_only = True
 
+    def stray_index(self, site: Site, index: int) -> None:
+        kind = str(self.attachment, errors="replace").strip("'").replace(" [", "[")
+        self.core.report("out-of-bounds", f"takes index {index} in an array of type {kind}", severity="warning")
+
     def print(self, site: Site) -> None:
         sys.stdout.write(str(self.attachment, errors="replace"))
 

@@ -12,6 +12,7 @@ _REASONS = {
         "Copy the data with aclrtMemcpy.",
     ),
     "unseen store": ("crash", "lets a call write device memory by itself", "Store to a local variable, and copy that."),
+    "smashed": ("crash", "has written past a local array of this function", "Check the indices and the sizes."),
     "stack": ("crash", "runs out of stack", "End the recursion, or make the local arrays smaller."),
     "division": ("crash", "divides an integer by zero", "Test the divisor first."),
     "assert": ("crash", "fails the assertion {}", ""),

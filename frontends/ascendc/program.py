@@ -31,7 +31,7 @@ def load(
 ) -> "Program":
     """Compile Ascend C sources. Their kernels are attributes of the result, and launch as `kernel[cores](...)`.
 
-    defines    Macros, as the compiler's -D gives them: {"DTYPE_X": "half", "TILE": 256}.
+    defines    Macros, as the compiler's -D gives them: {"DTYPE_X": "half", "TILE": 256}. A dtype names its type.
     include    Folders to search for headers.
     auto_sync  False for a kernel that is built with --cce-auto-sync=off.
 

@@ -32,6 +32,7 @@ __aicore__ void Crash(int how, int zero) {
     if (how == 8) for (TQue<TPosition::VECIN, 1> queue; !queue.HasTensorInQue();) {}  // questions
     if (how == 9) Abs(LocalTensor<float>(), LocalTensor<float>(), 8);  // tensor
     if (how == 10) { PipeBarrier<PIPE_V>(); exit(3); }  // exit
+    if (how == 11) { static int i, *p; int a[4]; for (p = a; i < 40000; ++i) p[i] = 1; }  // smash
 }
 __global__ __aicore__ void crashes(__gm__ int* y, int how, int zero) {
     y[16 * GetBlockIdx()] = 1;
@@ -59,15 +60,23 @@ def crashes(compiled):
     (8, "questions", "sync: core 1 is still in this loop"),
     (9, "tensor", "lifetime: core 1 uses a LocalTensor that has not been given any memory"),
     (10, "", "crash: core 1 ends its process, with status 3"),
+    (11, "smash", "crash: core 1 touches the address"),
 ])  # fmt: skip
 def test_a_crash_names_its_line_and_loses_nothing(crashes, how, line, words):
     y = np.full(48, 9, np.int32)
     with tilemu.capture(budget=10_000), pytest.raises(tilemu.KernelError, match=words) as caught:
         crashes[3](y, how, 0)
     assert caught.value.fault.source.endswith(line)
-    assert how in (3, 10) or [lineno for _, lineno in caught.value.fault.stack] == [23]
+    assert how in (3, 10, 11) or [lineno for _, lineno in caught.value.fault.stack] == [24]
     assert (y == 9).all()
     assert crashes[3](y, -1, 0).faults == []
+
+
+def test_an_index_past_an_array(compiled):
+    program = compiled("__global__ __aicore__ void k(__gm__ int* y, int i) { int a[4] = {};\n*y = a[i]; }")
+    (fault,) = program.k[1](np.zeros(1, np.int32), -1).faults
+    assert (fault.kind, fault.lineno) == ("out-of-bounds", 5)
+    assert "index -1 in an array of type int[4]" in fault.summary
 
 
 def test_a_crash_is_collected_like_any_fault(crashes):
@@ -184,7 +193,7 @@ def test_no_process_is_left_behind(write, stop):
     source = write("""
         extern "C" int getpid();
         __global__ __aicore__ void spin() { printf("%d\\n", getpid()); for (;;) {} }""")
-    script = f"from tilemu import ascendc; ascendc.load({str(source)!r}).spin[1]()"
+    script = f"import tilemu\nwith tilemu.capture(budget=10**10): tilemu.ascendc.load({str(source)!r}).spin[1]()"
     start = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
     with subprocess.Popen(
         [sys.executable, "-uc", start + script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
@@ -194,5 +203,5 @@ def test_no_process_is_left_behind(write, stop):
         job.send_signal(stop)
         started = time.monotonic()
         job.communicate()  # until the child has let go of the pipes too
-    assert time.monotonic() - started < 4  # at 5 s it would stop by itself
+    assert time.monotonic() - started < 30  # left alone, it would spin for 500 s
     assert not (status.exists() and status.read_bytes())

@@ -106,6 +106,14 @@ def test_a_template_is_instantiated_on_demand(program, name, dtype):
     assert y.tolist() == [1.5, 1.5, 1.5, 0]
 
 
+def test_a_dtype_as_a_macro(compiled):
+    program = compiled(
+        "__global__ __aicore__ void k(__gm__ A* a, B b) { *a = b; }", defines={"A": np.float16, "B": np.dtype("int16")}
+    )
+    program.k[1](a := np.zeros(1, np.float16), -3)
+    assert a[0] == -3
+
+
 def test_mistakes_in_naming_and_launching(program):
     x = np.ones(8, np.float32)
     for attempt, error, words in [
@@ -128,7 +136,13 @@ def test_mistakes_in_naming_and_launching(program):
 def test_arrays_as_people_bring_them(program):
     torch = pytest.importorskip("torch")
     squares = np.arange(8, dtype=np.float32) ** 2
-    for x in (jnp.asarray(squares), torch.from_numpy(squares), np.repeat(squares, 2)[::2], squares.astype(">f4")):
+    for x in (
+        squares.tolist(),
+        jnp.asarray(squares),
+        torch.from_numpy(squares),
+        np.repeat(squares, 2)[::2],
+        squares.astype(">f4"),
+    ):
         for y in (torch.zeros(8), np.zeros((4, 2), np.float32).T):
             program.sqrt[1](x, y)
             assert np.asarray(y).reshape(-1).tolist() == list(range(8))

@@ -55,8 +55,8 @@ static Coroutine* FindOrStart(int64_t index) {
     if (!spare) {
         spare = static_cast<Coroutine*>(calloc(1, sizeof(Coroutine)));
         spare->stack = static_cast<char*>(
-            mmap(nullptr, kGuard + kStack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-        mprotect(spare->stack, kGuard, PROT_NONE);
+            mmap(nullptr, kGuard + kStack + kGuard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+        mprotect(spare->stack + kGuard, kStack, PROT_READ | PROT_WRITE);
         spare->next = state->coroutines;
         state->coroutines = spare;
     }

@@ -21,6 +21,9 @@ void Fail(const char* reason, const char* detail) {
 }
 
 static void OnCrash(int signal, siginfo_t* info, void*) {
+    if (state->unwinding) {
+        siglongjmp(state->unwound, 1);
+    }
     if (signal != SIGSEGV && signal != SIGBUS) {
         Fail(signal == SIGFPE ? "division" : "abort", strsignal(signal));
     }
@@ -51,7 +54,7 @@ static void CatchSignals() {
     sigaltstack(&stack, nullptr);
     state->hostStack = reinterpret_cast<uint64_t>(__builtin_frame_address(0));
     struct sigaction action{};
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
     action.sa_sigaction = OnCrash;
     const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
     for (const int signal : crashes) {

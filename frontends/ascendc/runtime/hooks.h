@@ -85,5 +85,28 @@ int tilemu_printf(const char* format, ...) {
 // aarch64 does not trap on a division by zero, so the compiler is asked to check.
 void __ubsan_handle_divrem_overflow() { tilemu::Fail("division"); }
 
+// The sanitizer's description of an index. `info` is twice the logarithm of a type's width, plus 1 if it has a sign.
+// The type's name follows it.
+struct Subscript {
+    const char* file;
+    uint32_t line, column;
+    const struct {
+        uint16_t kind, info;
+    } *array, *index;
+};
+
+void __ubsan_handle_out_of_bounds(const Subscript* subscript, int64_t index) {
+    const int spare = 64 - (1 << (subscript->index->info >> 1));
+    if (tilemu::core && spare >= 0) {
+        index =
+            subscript->index->info & 1 ? static_cast<int64_t>(static_cast<uint64_t>(index) << spare) >> spare : index;
+        const char* type = reinterpret_cast<const char*>(subscript->array + 1);
+        tilemu::Call(tilemu::Writes::Nothing, "stray_index({})", index);
+        tilemu::Exchange(nullptr, 0, type, strlen(type));
+    }
+}
+
+void __stack_chk_fail() { tilemu::Fail("smashed"); }
+
 void __assert_fail(const char* condition, const char*, unsigned, const char*) { tilemu::Fail("assert", condition); }
 }

@@ -58,6 +58,8 @@ struct State {
     char calls[2 * kBatch], definitions[2 * kBatch], inbox[2 * kLine];
     size_t callsSize, definitionsSize, inboxStart, inboxEnd;
     Command command;
+    bool unwinding;
+    sigjmp_buf unwound;
     bool mayWait;  // whether a queued call may make this core wait for another
 
     // Cores

@@ -95,6 +95,11 @@ size_t Exchange(void* answer, size_t capacity, const void* attachment, size_t si
 
 // The unwinder is slow, but it gets through libc and through signals.
 static void Unwind(Frames& frames) {
+    if (sigsetjmp(state->unwound, 1)) {
+        state->unwinding = false;  // it crashed on a stack that was overwritten, but the innermost frames are known
+        return;
+    }
+    state->unwinding = true;
     _Unwind_Backtrace(
         [](_Unwind_Context* context, void* found) {
             Frames& frames = *static_cast<Frames*>(found);
@@ -104,6 +109,7 @@ static void Unwind(Frames& frames) {
             return frames.count < kFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
         },
         &frames);
+    state->unwinding = false;
 }
 
 // A frame record is the caller's record and then the return address, on x86-64 and on aarch64 alike.

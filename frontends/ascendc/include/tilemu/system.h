@@ -58,6 +58,9 @@ using ::GetSysWorkSpacePtr;
 
 using AscendC::PRINTF;
 
+// Vector kernels often open this namespace without using it.
+namespace matmul {}
+
 constexpr int32_t g_coreType = AscendC::AIV;
 #define ASCEND_IS_AIV constexpr(true)
 #define ASCEND_IS_AIC constexpr(false)
