@@ -42,13 +42,34 @@ class LayerNormTiling(NamedTuple):
 
 
 class LayerNormSeparateTiling(NamedTuple):
-    """For [a, r]. Of the vendor's fields, those that give the shape and the scratch."""
+    """For [a, r], in `loop_round` chunks of `a_cur_length` rows and a tail. Four fields serve only the 950."""
 
     a_length: int = 0
     r_length: int = 0
+    half_add_repeat_times: int = 0
+    r_head_length: int = 0
+    k2_rec: float = 0.0
+    k2_r_rec: float = 0.0
+    input_x_size: int = 0
+    mean_var_size: int = 0
+    number_of_tmp_buf: int = 0
+    variance_tmp_tensor_pos: int = 0
+    variance_tmp_tensor_size: int = 0
     tmp_buf_size: int = 0
     one_tmp_size: int = 0
+    first_tmp_start_pos: int = 0
+    second_tmp_start_pos: int = 0
+    third_tmp_start_pos: int = 0
+    loop_round: int = 0
+    input_round_size: int = 0
+    input_tail_size: int = 0
+    input_tail_pos: int = 0
+    mean_var_round_size: int = 0
+    mean_var_tail_size: int = 0
+    mean_var_tail_pos: int = 0
+    ar_cur_length: int = 0
     a_cur_length: int = 0
+    r_value_back: float = 0.0
 
 
 class LayerNormGradTiling(NamedTuple):
@@ -95,8 +116,15 @@ def layernorm_separate_tiling(shape: Shape, dtype: object, tmp_bytes: SupportsIn
     """The host tiling for the LayerNorm that gives rstd. `shape` is without padding."""
     rows, length = rows_and_columns(shape)
     padded = round_up(length, BLOCK // element_bytes(dtype))
-    chunk = _chunk(rows, 2 * padded, round_up(rows, BLOCK // WORD), tmp_bytes)
-    return LayerNormSeparateTiling(rows, length, int(tmp_bytes) // WORD, chunk * padded, chunk)
+    start = round_up(rows, BLOCK // WORD)
+    chunk = _chunk(rows, 2 * padded, start, tmp_bytes)
+    size = chunk * padded
+    return LayerNormSeparateTiling(
+        *(rows, length, 0, 0, 0.0, 0.0, rows * padded, rows, 2),
+        *(0, start, int(tmp_bytes) // WORD, size, start, start + size, 0),
+        *_loops(rows, padded, chunk),
+        1 / length,
+    )
 
 
 def layernorm_grad_tiling(
@@ -152,6 +180,12 @@ def _chunk(rows: int, per_row: int, fixed: int, tmp_bytes: SupportsIndex) -> int
     return min(rows, fitting)
 
 
+def _loops(rows: int, h: int, chunk: int) -> tuple[int, int, int, int, int, int, int, int, int]:
+    """The fields from `loop_round` to the rows of a chunk."""
+    loops, tail = divmod(rows, chunk)
+    return loops, chunk * h, tail * h, loops * chunk * h, chunk, tail, rows - tail, chunk * h, chunk
+
+
 def _tiling(
     shape: Shape, dtype: object, tmp_bytes: SupportsIndex, ori_h: SupportsIndex | None, reuse_source: bool, group: int
 ) -> LayerNormTiling:
@@ -161,12 +195,12 @@ def _tiling(
     start = 2 * statistic if element_bytes(dtype) < WORD else 0  # float ones are made in place
     chunk = _chunk(rows, buffers * h, start, tmp_bytes)
     chunk = chunk // group * group or chunk
-    size, (loops, tail) = chunk * h, divmod(rows, chunk)
+    size = chunk * h
     return LayerNormTiling(
         *(b, s, h, data, rows * h, rows, buffers),
         *(0, statistic, statistic, statistic, int(tmp_bytes) // WORD, size),
         *(start, start + size, start + 2 * size),
-        *(loops, size, tail * h, loops * size, chunk, tail, rows - tail, size, chunk),
+        *_loops(rows, h, chunk),
         1 / data,
     )
 

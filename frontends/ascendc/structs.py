@@ -102,9 +102,9 @@ STRUCTS = {
     ),
     **_aggregates(
         vars(tiling),
-        "SoftMaxTiling LogSoftMaxTiling:SoftMaxTiling RmsNormTiling LayerNormTiling DeepNormTiling:LayerNormTiling",
+        "SoftMaxTiling LogSoftMaxTiling:SoftMaxTiling RmsNormTiling LayerNormTiling DeepNormTiling:LayerNormTiling "
+        "LayerNormSeparateTiling",
     ),
-    "LayerNormSeparateTiling": _partial(tiling.LayerNormSeparateTiling, 26),
     "LayerNormGradTiling": _partial(tiling.LayerNormGradTiling, 30),
     "LayerNormGradBetaTiling": _partial(tiling.LayerNormGradTiling, 20),
     "TopkTiling": _partial(tiling.TopkTiling, 28),
