@@ -116,8 +116,10 @@ class SoftmaxCall:
             words = (self.k if self.half else FRACTAL) + FRACTAL if self.nz else copy + narrowed
         elif self.nz:
             words = self.k + FRACTAL * (3 if self.update else 1)
-        else:
-            words = copy + LANES + (statistics * (2 if self.half else 1) if self.update else narrowed)
+        elif self.update:
+            words = copy + LANES + statistics * (2 if self.half else 1)
+        else:  # a row shorter than a repeat is reduced without folding
+            words = copy + (LANES if self.ori_k >= LANES else statistics) + narrowed
         return WORD * words
 
     def check_shape(self) -> None:

@@ -16,7 +16,7 @@ from tilemu.emulator.runtime.calls import Call, instruction
 from tilemu.emulator.runtime.scratch import Scratch
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import functions, sequences
-from tilemu.kernels.adv.functions import FUNCTIONS, Function
+from tilemu.kernels.adv.functions import FUNCTIONS, Function, Layout
 from tilemu.kernels.adv.operands import element_count, forbid_in_place, require_scratch, spoiling
 from tilemu.tiling import tmp_size
 from tilemu.tiling.costs import WORD
@@ -55,25 +55,26 @@ def _record(
 def _pieces(
     name: str, function: Function, count: int, dtype: DType, itemsize: int, given: UbView | None, flags: dict[str, bool]
 ) -> tuple[int, tuple[Operand, ...]]:
-    """The length of a piece, and the scratch that it overwrites.
-
-    The library divides all the scratch that it is given into equal buffers, and uses the start of each.
-    """
-    chip = current_core().chip
+    """The length of a piece, and the scratch that it overwrites."""
+    chip, is_float = current_core().chip, dtype.itemsize == WORD
     least, most = tmp_size(name, count, dtype, chip, **flags)
-    counted = least // REPEAT if function.buffers is None else function.buffers[dtype.itemsize == WORD]
+    counted = least // REPEAT if function.buffers is None else function.buffers[is_float]
     if not counted:
         return count, ()
-    scratch, buffers = Scratch(f"adv.{name}", given), -(-counted * dtype.itemsize // itemsize)
-    if not chip.softmax_in_chunks or name == "power":  # their buffers differ in size
+    scratch = Scratch(f"adv.{name}", given)
+    if not chip.softmax_in_chunks:  # the 950 has routines of its own
         scratch.require(least)
-        return max(BLOCK, count * min(scratch.size, most) // most // BLOCK * BLOCK), scratch.operands(most)
+        return count, scratch.operands(most)
+    # For half, the vendor counts the buffers of exp and log2 in float32.
+    buffers = counted if name in ("exp", "log2") else -(-counted * dtype.itemsize // itemsize)
     grain = max(function.grain * itemsize, BLOCK)
-    if not require_scratch(scratch, buffers * grain, least):
+    if not require_scratch(scratch, min(buffers * grain, least), least):
         return count, ()
-    pitch = scratch.size // buffers // grain * grain
-    piece = min(count, pitch // itemsize)
-    return piece, (scratch.view.operand("scratch", (buffers, piece * itemsize), (pitch, 1), dtype=BYTE),)
+    pitch = max(grain, scratch.size // buffers // grain * grain)
+    piece, used = min(count, pitch // itemsize), buffers - function.idle * is_float
+    if function.layout is not Layout.SPREAD or not used:
+        return piece, scratch.operands(scratch.size if function.layout is Layout.ANYWHERE else used * piece * itemsize)
+    return piece, (scratch.view.operand("scratch", (used, piece * itemsize), (pitch, 1), dtype=BYTE),)
 
 
 def _unary(

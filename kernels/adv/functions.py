@@ -5,6 +5,7 @@ instructions, as read from its float routines for architecture 2201, give the co
 """
 
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,6 +17,14 @@ from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.reporting import report
 
 
+class Layout(Enum):
+    """Where a function's buffers lie in the scratch that it is given."""
+
+    SPREAD = auto()  # it is divided equally, and each buffer is used from its start
+    PACKED = auto()  # one after another, from the start
+    ANYWHERE = auto()  # they differ in size, so all of it counts as overwritten
+
+
 class Function(NamedTuple):
     value: Callable[..., Array]
     steps: str
@@ -23,7 +32,9 @@ class Function(NamedTuple):
     allows_in_place: bool = False  # by the manual
     widens: bool = True  # 16-bit data goes through float32
     types: str = "f16 f32"
-    buffers: tuple[int, int] | None = None  # (half, float), where it keeps fewer than `tmp_size` counts
+    buffers: tuple[int, int] | None = None  # (half, float), of the data's size, if not what `tmp_size` counts
+    idle: int = 0  # of those for float, how many at the end it never touches
+    layout: Layout = Layout.SPREAD
     grain: int = 32  # a piece is a multiple of this many elements
 
 
@@ -89,19 +100,25 @@ _PICK = "duplicate compare select add "
 _DIGAMMA = f"ln duplicate div muls sub mul {'duplicate mul sub ' * 7} {'adds div add ' * 10} "
 
 FUNCTIONS = {
-    "acos": _exact(np.arccos, _ASIN + "adds muls", *_BOTH),
-    "acosh": _exact(_up_to_half_range("acosh", np.arccosh), "mul adds sqrt add div mul ln"),
-    "asin": _exact(np.arcsin, _ASIN, *_BOTH),
-    "asinh": _exact(_up_to_half_range("asinh", np.arcsinh), f"abs mul adds sqrt add ln {_SIGN} mul"),
+    "acos": _exact(np.arccos, _ASIN + "adds muls", *_BOTH, buffers=(6, 4), idle=2),
+    "acosh": _exact(_up_to_half_range("acosh", np.arccosh), "mul adds sqrt add div mul ln", layout=Layout.PACKED),
+    "asin": _exact(np.arcsin, _ASIN, *_BOTH, buffers=(6, 4), idle=2),
+    "asinh": _exact(
+        _up_to_half_range("asinh", np.arcsinh), f"abs mul adds sqrt add ln {_SIGN} mul", layout=Layout.PACKED
+    ),
     "atan": _exact(np.arctan, f"mins maxs abs mul mul {_series(4)} {_ATAN_PIECE * 3} {_SIGN} mul"),
-    "atanh": _exact(np.arctanh, "adds muls adds div ln muls"),
-    "ceil": _exact(_whole(np.ceil), "cast"),
+    "atanh": _exact(np.arctanh, "adds muls adds div ln muls", layout=Layout.PACKED),
+    "ceil": _exact(_whole(np.ceil), "cast", idle=1),
     "cos": _exact(_up_to_half_range("cos", np.cos), _SIN + "adds adds muls sub adds mins maxs"),
     "cosh": _exact(np.cosh, "adds exp duplicate div add"),
-    "digamma": _exact(_special("digamma"), f"{_DIGAMMA * 2} cast sub {_series(6)} div {_PICK * 7}", "float32"),
+    "digamma": _exact(
+        _special("digamma"), f"{_DIGAMMA * 2} cast sub {_series(6)} div {_PICK * 7}", "float32", layout=Layout.ANYWHERE
+    ),
     "erf": _exact(_special("erf"), f"mins maxs mul {_series(5)} {'adds mul ' * 4} adds div"),
     "erfc": _exact(
-        _special("erfc"), f"mins maxs abs adds div mins {_series(12)} div mul muls exp mul muls adds mul add"
+        _special("erfc"),
+        f"mins maxs abs adds div mins {_series(12)} div mul muls exp mul muls adds mul add",
+        buffers=(12, 5),
     ),
     "floor": _exact(_whole(np.floor), "cast"),
     "frac": _exact(lambda x: x - np.trunc(x), "cast sub", "float32"),
@@ -116,13 +133,14 @@ FUNCTIONS = {
         "duplicate compare compare duplicate select duplicate select add",
         *_BOTH,
         widens=False,
+        layout=Layout.ANYWHERE,
     ),
     "silu": _exact(lambda x: _gate(x, x), "muls exp adds div", *_BOTH, widens=False),
     "sin": _exact(_up_to_half_range("sin", np.sin), _SIN),
     "sinh": _exact(np.sinh, "muls adds exp adds exp sub"),
-    "tan": _exact(_up_to_half_range("tan", np.tan), _TAN),
+    "tan": _exact(_up_to_half_range("tan", np.tan), _TAN, layout=Layout.PACKED),
     "tanh": _exact(np.tanh, "mins maxs muls exp adds adds div"),
-    "trunc": _exact(_whole(np.trunc), "cast", allows_in_place=True),
+    "trunc": _exact(_whole(np.trunc), "cast", allows_in_place=True, idle=1),
 }
 
 
@@ -159,7 +177,7 @@ def _fmod(x: Array, y: Array) -> Array:
 _POWER_STEPS = f"abs ln mul exp {'cast muls ' * 3} mul {'abs compare compare bitwise_and select ' * 4}"
 
 EXP = _exact(np.exp, "exp", widens=False, buffers=(0, 0))
-POWER = Function(_power, _POWER_STEPS, ("float32", "int32"), types="f16 f32 i32")
+POWER = Function(_power, _POWER_STEPS, ("float32", "int32"), types="f16 f32 i32", layout=Layout.ANYWHERE)
 XOR = Function(
     np.bitwise_xor,
     "bitwise_and bitwise_or bitwise_not bitwise_and",
@@ -169,11 +187,15 @@ XOR = Function(
 )
 AXPY = Function(_axpy, "axpy", types="f16 f32 f16>f32")
 SWISH = _exact(lambda x, beta: _gate(x, beta * x), "muls exp adds div", *_BOTH, widens=False)
-SWIGLU = _exact(lambda a, b, beta: a * _gate(b, beta * b), "muls exp adds div mul", "float32", grain=16)
+SWIGLU = _exact(
+    lambda a, b, beta: a * _gate(b, beta * b), "muls exp adds div mul", "float32", grain=16, layout=Layout.PACKED
+)
 
 BINARY = {
-    "fmod": Function(_fmod, "div cast mul sub", ("float32",), buffers=(8, 0)),
-    "geglu": _exact(lambda a, b: a * _gelu(b), "mul adds mul muls exp adds div mul", "float32", grain=16),
+    "fmod": Function(_fmod, "div cast mul sub", ("float32",), idle=1),
+    "geglu": _exact(
+        lambda a, b: a * _gelu(b), "mul adds mul muls exp adds div mul", "float32", grain=16, layout=Layout.PACKED
+    ),
     "reglu": _exact(lambda a, b: a * np.maximum(b, 0), "maxs mul", "float32", types="f16 bf16 f32", buffers=(6, 0)),
     "xor": XOR,
 }

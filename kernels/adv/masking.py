@@ -10,6 +10,7 @@ from tilemu.emulator.dtypes import BYTE, Array
 from tilemu.emulator.records import Instruction
 from tilemu.emulator.runtime.calls import instruction
 from tilemu.emulator.runtime.tensors import UbView
+from tilemu.kernels.adv import sequences
 from tilemu.kernels.adv.routines import MOVES, InPlace, Routine, rows_of, sizes
 
 _BYTES_WITH_PADDING, _BYTES, _BITS, _BITS_WITH_PADDING = range(1, 5)
@@ -106,7 +107,9 @@ def _dropout_taint(marks: list[Array], values: list[Array] | None, factor: Array
     return np.asarray((data != 0) & kept | (_bits(mask, data.shape[1]) != 0))
 
 
-_DROPOUT = Routine("dropout", _dropout, own_types={"mask": "u8"}, in_place=InPlace.ALLOWED, taint=_dropout_taint)
+_DROPOUT = Routine(
+    "dropout", _dropout, own_types={"mask": "u8"}, in_place=InPlace.ALLOWED, taint=_dropout_taint, spreads=True
+)
 
 
 @instruction
@@ -129,8 +132,10 @@ def dropout(
     return _DROPOUT.records(
         (dst.operand("dst", (rows, columns)),),
         (src.operand("src", (rows, columns)), choice),
-        _DROPOUT.scratch(temp_buffer, (rows, columns), src.dtype),
-        (("select muls" if by_bits else "cast mul muls", rows * columns, 1, src.dtype.itemsize),),
+        scratch := _DROPOUT.scratch(temp_buffer, (rows, columns), src.dtype),
+        (("select muls", rows * columns),)
+        if by_bits
+        else sequences.limited("cast mul muls", rows * columns, scratch, 2),
         np.ones((), np.float32) / np.float32(keep_prob),
         by_bits,
         spoils=(choice,) * (not by_bits and rows > 1),

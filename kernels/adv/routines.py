@@ -43,13 +43,14 @@ class Routine:
         own_types: Mapping[str, str] | None = None,
         in_place: InPlace = InPlace.HARMLESS,
         taint: Callable[..., Any] | None = None,
+        spreads: bool = False,
         **traits: Any,
     ) -> None:
         """`types` pairs the first source with the first result. Other operands have the first source's type,
         unless `own_types` lists their role. Without `taint`, a result is undefined where a NaN would reach it.
-        `traits` are further fields of its `Op`.
+        One that `spreads` its buffers overwrites scratch anywhere. `traits` are further fields of its `Op`.
         """
-        self.name, self._in_place = name, in_place
+        self.name, self._in_place, self._spreads = name, in_place, spreads
         self._own_types = {role: {dtype for dtype, _ in pairs(spec)} for role, spec in (own_types or {}).items()}
         self.op = Op(f"adv.{name}", compute, pairs(types), taint=taint or _by_nan(compute), **traits)
 
@@ -64,7 +65,7 @@ class Routine:
             return ()
         scratch = Scratch(self.op.name, given)
         require_scratch(scratch, used or least, least)
-        return scratch.operands(used or most)
+        return scratch.operands(scratch.size if self._spreads else used or most)
 
     def tiled_scratch(self, given: UbView | None, used: int) -> tuple[Operand, ...]:
         """For a call whose tiling says how much it overwrites."""

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from tilemu.emulator.chips import REPEAT
+from tilemu.emulator.chips import BLOCK, REPEAT
 from tilemu.emulator.isa.table import OPS
-from tilemu.emulator.records import Work
+from tilemu.emulator.records import Operand, Work
 from tilemu.tiling import FRACTAL, SoftMaxTiling
 from tilemu.tiling.costs import LANES, WORD
 from tilemu.tiling.softmax_call import SoftmaxCall
@@ -53,14 +53,27 @@ def in_pieces(steps: str, count: int, piece: int, itemsize: int = WORD) -> tuple
     return *over(steps, piece, full, itemsize), *over(steps, tail, 1, itemsize)
 
 
+def limited(steps: str, count: int, scratch: tuple[Operand, ...], buffers: int) -> tuple[Steps, ...]:
+    """In pieces of which the scratch holds this many float32 buffers."""
+    piece = max(LANES, scratch[0].footprint.size // buffers // REPEAT * LANES) if scratch else max(count, 1)
+    return (steps, piece, count // piece), (steps, count % piece)
+
+
 def softmax(call: SoftmaxCall, tiling: SoftMaxTiling) -> tuple[Work, ...]:
+    if not call.row_scratch():  # with no scratch to share, there are no chunks
+        return tuple(_chunk(call, call.m))
     chunks, tail = _chunk(call, tiling.split_m), _chunk(call, tiling.tail_m)
     return *_times(chunks, tiling.range_m), *tail
 
 
-def flash(m: int, k: int, everywhere: str) -> tuple[Steps, ...]:
-    statistics = "brcb brcb max sub sub exp exp mul add", m * _PER_BLOCK
-    return (everywhere, m * k), *reduce_rows("max", m, k, WORD), *reduce_rows("add", m, k, WORD), statistics
+def flash(m: int, k: int, chunk: int, everywhere: str) -> tuple[Steps, ...]:
+    rows = min(m, max(chunk, 1))
+    chunks = -(-m // max(rows, 1))
+    return (
+        (everywhere, rows * k, chunks),
+        ("whole_reduce_max whole_reduce_sum", rows * LANES, chunks * -(-k // LANES)),
+        ("brcb brcb max sub sub exp exp mul mul add div div", rows * _PER_BLOCK, chunks),
+    )
 
 
 def rmsnorm(rows: int, h: int, half: bool, chunks: int) -> tuple[Steps, ...]:
@@ -83,13 +96,17 @@ def layernorm(
         ("add add" * has_moments, h - LANES, rows),
         ("whole_reduce_sum whole_reduce_sum" * has_moments, min(rows, chunk) * LANES, chunks),
         ("adds ln muls exp brcb brcb", min(rows, chunk) * _PER_BLOCK, chunks),
-        ("copy copy mul add", h, rows),
+        ("select select mul add", h, rows),
     )
 
 
 def reduce_rows(fold: str, rows: int, columns: int, itemsize: int) -> tuple[Steps, ...]:
     """Fold each row into one repeat, and reduce that."""
-    lanes, kind = REPEAT // itemsize, {"add": "sum", "mul": "sum"}.get(fold, fold)
+    lanes, kind = REPEAT // itemsize, "sum" if fold == "add" else fold
+    if fold == "mul":  # there is no such reduction, so each row is folded on its own
+        return ("mul", columns, rows), ("brcb adds" + " mul" * max(3, (columns - 1).bit_length() - 1), 1, rows)
+    if columns * itemsize <= BLOCK:
+        return ((f"block_reduce_{kind}", rows * columns, 1, itemsize),)
     if columns <= lanes:
         return ((f"whole_reduce_{kind}", rows * lanes, 1, itemsize),)
     return (
@@ -124,10 +141,13 @@ def _chunk(call: SoftmaxCall, rows: int) -> Iterator[Work]:
     move = "cast " if call.half else "copy " if call.nz else ""
     if call.api == "softmax_grad":
         yield from _every_element(call, rows, f"{move * 2} mul")
-        yield from _reduce(call, rows, "add", "sum")
-        if not call.front:
+        yield from _reduce(call, rows, "add", "sum") if call.nz else _sum_by_repeats(rows, call.ori_k)
+        if call.nz and not call.front:
             yield from _with_statistic(call, rows, "sub")
-            yield from _every_element(call, rows, f"mul {move}")
+        elif not call.front:  # the sums are first spread over whole rows, a block of columns a repeat
+            yield from over("copy", call.k // _PER_BLOCK * LANES * -(-rows // _PER_BLOCK))
+            yield from _every_element(call, rows, "sub")
+        yield from _every_element(call, rows, f"mul {move}" * (not call.front))
         return
     yield from _every_element(call, rows, f"{move * 2} exp")
     yield from _with_statistic(call, rows, "sub" if call.api == "softmax_flash_v2" else "sub div")
@@ -171,3 +191,11 @@ def _reduce(call: SoftmaxCall, rows: int, fold: str, kind: str) -> Iterator[Work
         yield from over(blocks, rows * LANES)
         yield from over(blocks, rows * _PER_BLOCK)
     yield from over("brcb", rows * _PER_BLOCK)
+
+
+def _sum_by_repeats(rows: int, length: int) -> Iterator[Work]:
+    """Grad's older way: reduce each repeat of a row on its own, and then add up the results."""
+    repeats = -(-length // LANES)
+    yield from over("whole_reduce_sum", rows * LANES, repeats)
+    yield from over("add", rows * _PER_BLOCK, repeats - 1)
+    yield from over("data_copy brcb", rows * _PER_BLOCK)

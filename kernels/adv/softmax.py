@@ -12,6 +12,7 @@ from tilemu.emulator.records import Instruction
 from tilemu.emulator.runtime.calls import instruction
 from tilemu.emulator.runtime.params import ShapeInfo
 from tilemu.emulator.runtime.tensors import UbView
+from tilemu.kernels.adv.operands import spoiling
 from tilemu.kernels.adv.softmax_record import record
 from tilemu.tiling import SoftMaxTiling
 from tilemu.tiling.softmax_call import Api, SoftmaxCall
@@ -158,7 +159,7 @@ def softmax_flash_v2(
     is_basic_block: bool = False,
     is_data_format_nz: bool = False,
     config: SoftmaxConfig | None = None,
-) -> Instruction:
+) -> tuple[Instruction, ...]:
     """dst = exp(x - max), not divided. With `is_update`, max and sum go on from those of earlier columns."""
     config = config or _USUAL
     narrow = config.mode == SoftmaxMode.SOFTMAX_OUTPUT_WITHOUT_BRC
@@ -183,7 +184,9 @@ def softmax_flash_v2(
             raise ValueError("is_update needs exp_max_tensor, in_exp_sum_tensor and in_max_tensor")
         inputs |= {"in_sum": in_exp_sum_tensor, "in_max": in_max_tensor}
         outputs |= {"exp_max": exp_max_tensor} | ({"reduce_max": out_reduce_max} if out_reduce_max else {})
-    return record(call, outputs, inputs, shared_tmp_buffer)
+    made = record(call, outputs, inputs, shared_tmp_buffer)
+    rescales_in_place = is_update and call.takes_basic_path and not (call.half or narrow)
+    return made, *spoiling(made, made.reads[1:2] * rescales_in_place)
 
 
 @instruction

@@ -112,8 +112,10 @@ def softmax_flash(
     _FLASH.check_rows(k, src.dtype)
     writes = dst.operand("dst", (m, k)), *_blocks(m, sum=sum, max=max, exp_max=exp_max)
     reads = src.operand("src", (m, k)), *_blocks(m, in_sum=in_sum, in_max=in_max)
-    scratch = _FLASH.scratch(temp_buffer, (m, padded(k, src.dtype)), src.dtype, update=True)
-    steps = sequences.flash(m, k, "cast cast " * (src.dtype.itemsize < WORD) + "copy sub exp copy mul")
+    given = None if sum.dtype.itemsize < WORD else temp_buffer  # with half statistics it always takes the free UB
+    scratch = _FLASH.scratch(given, (m, padded(k, src.dtype)), src.dtype, update=True)
+    rows = scratch[0].footprint.size // (WORD * costs.flash_v1_row(k, src.dtype.itemsize)) if scratch else m
+    steps = sequences.flash(m, k, rows, "cast cast " * (src.dtype.itemsize < WORD) + "copy copy sub exp copy mul")
     return _FLASH.records(writes, reads, scratch, steps, length, writes, current_core().chip.softmax_rounding)
 
 
@@ -154,7 +156,7 @@ def softmax_flash_v3(
         reads += _blocks(m, in_mean=in_mean, in_sum=in_exp_sum, in_max=in_max)
     used = WORD * (tiling.split_m * (costs.flash_v3_row(k) - k - BLOCK // WORD * (2 - is_update)) + k)
     scratch = _FLASH_V3.tiled_scratch(temp_buffer, used)
-    steps = sequences.flash(m, k, "cast add copy sub sub exp cast")
+    steps = sequences.flash(m, k, tiling.split_m, "cast add copy sub sub exp cast")
     return _FLASH_V3.records(writes, reads, scratch, steps, params, writes, current_core().chip.softmax_rounding)
 
 

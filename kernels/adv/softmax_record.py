@@ -15,8 +15,10 @@ from tilemu.emulator.runtime.scratch import Scratch
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import sequences
 from tilemu.kernels.adv.operands import forbid_in_place, in_order, report_defect
+from tilemu.kernels.adv.routines import leave_mask
 from tilemu.kernels.adv.softmax_rows import Rows
 from tilemu.tiling import FRACTAL, SoftMaxTiling, round_up, softmax_defects
+from tilemu.tiling.costs import BASIC_ROWS, LANES
 from tilemu.tiling.softmax_call import SoftmaxCall
 
 Tensors = dict[str, UbView]  # by role
@@ -53,8 +55,18 @@ def record(call: SoftmaxCall, outputs: Tensors, inputs: Tensors, temp_buffer: Ub
         Op(call.name, rows.compute, taint=rows.taint, neutral=_NEUTRAL.get(call.api), extent=(call.ori_m, call.ori_k)),
         writes if rows.keeps_padding else (),
     )
+    if tiling and not call.half and call.chip.softmax_in_chunks:
+        _leave_mask(call, tiling)
     result = Instruction(op, writes, reads + kept, scratch.operands(used), work=work)
     return in_order(result) if call.front and writes[0].address in (reads[0].address, reads[1].address) else result
+
+
+def _leave_mask(call: SoftmaxCall, tiling: SoftMaxTiling) -> None:
+    """Two of the routines for float end without making the mask full again."""
+    if call.nz and call.api == "softmax":
+        leave_mask((1 << LANES) - 1)
+    elif call.front and not (call.nz or call.basic_block) and (tiling.tail_m or tiling.split_m) % BASIC_ROWS:
+        leave_mask((1 << BASIC_ROWS) - 1)
 
 
 def _check_types(call: SoftmaxCall, tensors: Tensors) -> bool:

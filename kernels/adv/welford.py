@@ -10,6 +10,7 @@ from tilemu.emulator.records import Instruction
 from tilemu.emulator.reporting import report
 from tilemu.emulator.runtime.calls import instruction
 from tilemu.emulator.runtime.tensors import UbView
+from tilemu.kernels.adv import sequences
 from tilemu.kernels.adv.routines import InPlace, Routine, sizes
 from tilemu.tiling.costs import WORD
 
@@ -53,8 +54,8 @@ def _finalize(means: Array, squares: Array, counts: Array, r_rec: float, ab_rec:
 
 
 _STATE = dict.fromkeys(("variance", "in_mean", "in_variance"), "f32")
-_UPDATE = Routine("welford_update", _update, "f32 f16>f32", own_types=_STATE, in_place=InPlace.ALLOWED)
-_FINALIZE = Routine("welford_finalize", _finalize, "f32", own_types={"counts": "i32"})
+_UPDATE = Routine("welford_update", _update, "f32 f16>f32", own_types=_STATE, in_place=InPlace.ALLOWED, spreads=True)
+_FINALIZE = Routine("welford_finalize", _finalize, "f32", own_types={"counts": "i32"}, spreads=True)
 
 
 @instruction
@@ -78,8 +79,8 @@ def welford_update(
     return _UPDATE.records(
         (output_mean.operand("mean", shape), output_variance.operand("variance", shape)),
         (x, input_mean.operand("in_mean", shape), input_variance.operand("in_variance", shape)),
-        _UPDATE.scratch(temp_buffer, (1, length), dtype, reuse_source=is_reuse_source),
-        (("cast " * (dtype.itemsize < WORD) + "sub muls add sub mul add", taken),),
+        scratch := _UPDATE.scratch(temp_buffer, (1, length), dtype, reuse_source=is_reuse_source),
+        sequences.limited("cast " * (dtype.itemsize < WORD) + "sub muls add sub mul add", taken, scratch, 2),
         para.n_rec,
         spoils=(x,) * (is_reuse_source and dtype.itemsize == WORD),
     )
@@ -112,7 +113,9 @@ def welford_finalize(
     return _FINALIZE.records(
         (output_mean.operand("mean", (1,)), output_variance.operand("variance", (1,))),
         tuple([view.operand(role, (length,)) for role, view in tensors.items()]),
-        _FINALIZE.scratch(temp_buffer, (length,), input_mean.dtype),
-        (("muls muls sub mul muls add muls add add", length), ("whole_reduce_sum", 1, 2)),
+        scratch := _FINALIZE.scratch(temp_buffer, (length,), input_mean.dtype),
+        sequences.limited(
+            "muls muls adds select sub mul muls add muls" + " add whole_reduce_sum" * 2, length, scratch, 4
+        ),
         *params,
     )
