@@ -101,6 +101,7 @@ class Work(NamedTuple):
     itemsize: int
     repeats: int
     calls: int = 1
+    barriers: int = 1  # how often the pipe drains among them and after them, within a sequence
 
 
 class Relay(NamedTuple):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from tilemu.emulator.chips import BLOCK, REPEAT, Chip
+from tilemu.emulator.chips import BLOCK, REPEAT, Chip, round_up
 from tilemu.emulator.dtypes import DType
 from tilemu.tiling import costs
 from tilemu.tiling.costs import BASIC_ROW_LIMIT, BASIC_ROWS, LANES, WORD
@@ -116,11 +116,16 @@ class SoftmaxCall:
             words = (self.k if self.half else FRACTAL) + FRACTAL if self.nz else copy + narrowed
         elif self.nz:
             words = self.k + FRACTAL * (3 if self.update else 1)
-        elif self.update:
-            words = copy + LANES + statistics * (2 if self.half else 1)
-        else:  # a row shorter than a repeat is reduced without folding
-            words = copy + (LANES if self.ori_k >= LANES else statistics) + narrowed
+        else:
+            words = copy + LANES + (statistics * (2 if self.half else 1) if self.update else narrowed)
         return WORD * words
+
+    def chunk_scratch(self, rows: int) -> int:
+        """The bytes that it writes for a chunk. Rows shorter than a repeat are not folded, only spread over blocks."""
+        size = rows * self.row_scratch()
+        if self.nz or self.update or self.ori_k >= LANES or self.api in ("softmax_grad", "simple_softmax"):
+            return size
+        return size - WORD * (rows * LANES - round_up(rows, BASIC_ROWS) * BLOCK // self.stat_dtype.itemsize)
 
     def check_shape(self) -> None:
         if not (0 < self.ori_m <= self.m and 0 < self.ori_k <= self.k):

@@ -60,7 +60,9 @@ def vector_cost(record: Instruction, cycle: float, k: Constants, with_conflicts:
     calls = sum(work.calls for work in steps)
     cycles = sum(work.calls * (work.repeats * repeat_cycles(work) + work.op.latency) for work in steps)
     cycles += with_conflicts * sum(loss.cycles for loss in losses(record, k.read_write_conflict))
-    cycles += max(0, len(steps) - 1) * k.vector_barrier  # the library's, between the steps of a sequence
+    cycles += (
+        max(0, sum(work.barriers for work in steps) - 1) * k.vector_barrier
+    )  # the library's, between the steps of a sequence
     masks = calls * k.mask_setting * record.counted  # the profiler does not count these as vector time
     return Cost(RUN, V, (calls * k.issue + masks) * cycle, (cycles + masks) * cycle, cycles * cycle)
 

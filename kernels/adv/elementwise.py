@@ -47,7 +47,7 @@ def _record(
     widens = dtype.itemsize == 2 and function.widens
     itemsize = WORD if widens else dtype.itemsize
     piece, scratch = _pieces(name, function, count, dtype, itemsize, temp_buffer, flags)
-    steps = "cast " * (len(sources) + 1) * widens + function.steps
+    steps = "cast " * (len(sources) + 1 + (name == "axpy")) * widens + function.steps
     work = sequences.Deferred(sequences.in_pieces, steps, count, piece, itemsize)
     return Instruction(op, writes, reads, scratch, work=work, scalar=scalar_type)
 

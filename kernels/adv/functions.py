@@ -101,10 +101,15 @@ _DIGAMMA = f"ln duplicate div muls sub mul {'duplicate mul sub ' * 7} {'adds div
 
 FUNCTIONS = {
     "acos": _exact(np.arccos, _ASIN + "adds muls", *_BOTH, buffers=(6, 4), idle=2),
-    "acosh": _exact(_up_to_half_range("acosh", np.arccosh), "mul adds sqrt add div mul ln", layout=Layout.PACKED),
+    "acosh": _exact(
+        _up_to_half_range("acosh", np.arccosh), "mul adds sqrt add div mul ln", buffers=(4, 1), layout=Layout.PACKED
+    ),
     "asin": _exact(np.arcsin, _ASIN, *_BOTH, buffers=(6, 4), idle=2),
     "asinh": _exact(
-        _up_to_half_range("asinh", np.arcsinh), f"abs mul adds sqrt add ln {_SIGN} mul", layout=Layout.PACKED
+        _up_to_half_range("asinh", np.arcsinh),
+        f"abs mul adds sqrt add ln {_SIGN} mul",
+        buffers=(6, 3),
+        layout=Layout.PACKED,
     ),
     "atan": _exact(np.arctan, f"mins maxs abs mul mul {_series(4)} {_ATAN_PIECE * 3} {_SIGN} mul"),
     "atanh": _exact(np.arctanh, "adds muls adds div ln muls", layout=Layout.PACKED),

@@ -14,6 +14,7 @@ from tilemu.kernels.adv import sequences
 from tilemu.kernels.adv.routines import MOVES, InPlace, Routine, rows_of, sizes
 
 _BYTES_WITH_PADDING, _BYTES, _BITS, _BITS_WITH_PADDING = range(1, 5)
+_MASK_BYTES = 2, 6  # a byte of the mask becomes a half, and for float data also a float
 
 
 class MaskShapeInfo(NamedTuple):
@@ -135,7 +136,7 @@ def dropout(
         scratch := _DROPOUT.scratch(temp_buffer, (rows, columns), src.dtype),
         (("select muls", rows * columns),)
         if by_bits
-        else sequences.limited("cast mul muls", rows * columns, scratch, 2),
+        else sequences.limited("cast mul muls", rows * columns, scratch, _MASK_BYTES[src.dtype.itemsize > 2]),
         np.ones((), np.float32) / np.float32(keep_prob),
         by_bits,
         spoils=(choice,) * (not by_bits and rows > 1),

@@ -12,6 +12,7 @@ from tilemu.emulator.records import Instruction
 from tilemu.emulator.reporting import out_of_scope, report
 from tilemu.emulator.runtime.calls import instruction
 from tilemu.emulator.runtime.tensors import UbView
+from tilemu.kernels.adv import sequences
 from tilemu.kernels.adv.operands import element_count
 from tilemu.kernels.adv.routines import InPlace, Routine, padded, rows_of, sizes
 from tilemu.tiling.costs import WORD
@@ -93,7 +94,7 @@ def _quant_call(
     else:
         raise TypeError("adv.quant takes a tensor as its offset only with a tensor as its scale")
     scratch = _QUANT.scratch(temp_buffer, (count,), src.dtype, used)
-    steps = ("cast", count, src.dtype == _FLOAT), ("muls adds cast", count, 1, 2)
+    steps = ("cast", count, src.dtype == _FLOAT), *sequences.limited("muls adds cast", count, scratch, 2, 2)
     scalar = None if isinstance(scale, UbView) else _FLOAT
     return _QUANT.records((dst.operand("dst", (count,)),), tuple(reads), scratch, steps, *params, scalar=scalar)
 

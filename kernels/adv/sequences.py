@@ -45,18 +45,22 @@ def over(steps: str, elements: int, calls: int = 1, itemsize: int = WORD) -> Ite
 
 
 def listed(*steps: Steps) -> tuple[Work, ...]:
-    return tuple(work for each in steps for work in over(*each))
+    """Several names in one entry are a chain, in which each call waits for the one before."""
+    return tuple(
+        work._replace(barriers=work.calls) if " " in each[0].strip() else work for each in steps for work in over(*each)
+    )
 
 
 def in_pieces(steps: str, count: int, piece: int, itemsize: int = WORD) -> tuple[Work, ...]:
-    full, tail = divmod(count, piece)
-    return *over(steps, piece, full, itemsize), *over(steps, tail, 1, itemsize)
+    return listed((steps, piece, count // piece, itemsize), (steps, count % piece, 1, itemsize))
 
 
-def limited(steps: str, count: int, scratch: tuple[Operand, ...], buffers: int) -> tuple[Steps, ...]:
-    """In pieces of which the scratch holds this many float32 buffers."""
-    piece = max(LANES, scratch[0].footprint.size // buffers // REPEAT * LANES) if scratch else max(count, 1)
-    return (steps, piece, count // piece), (steps, count % piece)
+def limited(
+    steps: str, count: int, scratch: tuple[Operand, ...], element_bytes: int, itemsize: int = WORD
+) -> tuple[Steps, ...]:
+    """In pieces as large as the scratch allows, if each element takes `element_bytes` of it."""
+    piece = max(BLOCK, scratch[0].footprint.size // element_bytes // BLOCK * BLOCK) if scratch else max(count, 1)
+    return (steps, piece, count // piece, itemsize), (steps, count % piece, 1, itemsize)
 
 
 def softmax(call: SoftmaxCall, tiling: SoftMaxTiling) -> tuple[Work, ...]:
@@ -79,7 +83,7 @@ def flash(m: int, k: int, chunk: int, everywhere: str) -> tuple[Steps, ...]:
 def rmsnorm(rows: int, h: int, half: bool, chunks: int) -> tuple[Steps, ...]:
     return (
         ("cast mul cast" if half else "mul", rows * h, chunks),
-        ("whole_reduce_sum muls mul", h, rows * chunks),
+        *((step, h, rows * chunks) for step in ("whole_reduce_sum", "muls", "mul")),
         ("whole_reduce_sum", -(-h // LANES), rows * chunks * (h > LANES)),
         ("muls adds ln muls exp", rows, chunks),
         ("cast", h, half * chunks * bool(rows)),
@@ -93,10 +97,11 @@ def layernorm(
     everywhere = before + "cast cast " * (itemsize < WORD) + "muls mul muls sub " * has_moments + "mul"
     return (
         (everywhere, -(-rows // max(chunks, 1)) * h, chunks),
-        ("add add" * has_moments, h - LANES, rows),
+        ("add", h - LANES, 2 * rows * has_moments),
         ("whole_reduce_sum whole_reduce_sum" * has_moments, min(rows, chunk) * LANES, chunks),
         ("adds ln muls exp brcb brcb", min(rows, chunk) * _PER_BLOCK, chunks),
-        ("select select mul add", h, rows),
+        ("select", h, 2 * rows),
+        ("mul add", h, rows),
     )
 
 
@@ -130,7 +135,7 @@ def topk(rows: int, inner: int, k: int, small: bool) -> tuple[Steps, ...]:
 
 
 def _times(work: Iterable[Work], factor: int) -> tuple[Work, ...]:
-    return tuple(item._replace(calls=item.calls * factor) for item in work if factor)
+    return tuple(item._replace(calls=item.calls * factor, barriers=item.barriers * factor) for item in work if factor)
 
 
 def _chunk(call: SoftmaxCall, rows: int) -> Iterator[Work]:

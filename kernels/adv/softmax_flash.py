@@ -15,6 +15,7 @@ from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.records import Instruction, Operand
 from tilemu.emulator.reporting import needs_data, report
 from tilemu.emulator.runtime.calls import action, instruction
+from tilemu.emulator.runtime.scratch import Scratch
 from tilemu.emulator.runtime.tensors import LocalTensor, UbView
 from tilemu.kernels import tile_functions
 from tilemu.kernels.adv import sequences
@@ -114,7 +115,7 @@ def softmax_flash(
     reads = src.operand("src", (m, k)), *_blocks(m, in_sum=in_sum, in_max=in_max)
     given = None if sum.dtype.itemsize < WORD else temp_buffer  # with half statistics it always takes the free UB
     scratch = _FLASH.scratch(given, (m, padded(k, src.dtype)), src.dtype, update=True)
-    rows = scratch[0].footprint.size // (WORD * costs.flash_v1_row(k, src.dtype.itemsize)) if scratch else m
+    rows = Scratch(_FLASH.op.name, temp_buffer).size // (WORD * costs.flash_v1_row(k, src.dtype.itemsize))
     steps = sequences.flash(m, k, rows, "cast cast " * (src.dtype.itemsize < WORD) + "copy copy sub exp copy mul")
     return _FLASH.records(writes, reads, scratch, steps, length, writes, current_core().chip.softmax_rounding)
 

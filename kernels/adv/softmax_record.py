@@ -50,7 +50,7 @@ def record(call: SoftmaxCall, outputs: Tensors, inputs: Tensors, temp_buffer: Ub
     rows = Rows(call, covered, tuple([(out.dtype, out.footprint.shape) for out in writes]), len(reads))
     used, work = 0, sequences.Deferred(sequences.softmax, call, tiling) if tiling else ()
     if tiling:
-        used = tiling.split_m * call.row_scratch() if call.chip.softmax_in_chunks else call.least_scratch()
+        used = call.chunk_scratch(tiling.split_m) if call.chip.softmax_in_chunks else call.least_scratch()
     op, kept = (
         Op(call.name, rows.compute, taint=rows.taint, neutral=_NEUTRAL.get(call.api), extent=(call.ori_m, call.ori_k)),
         writes if rows.keeps_padding else (),

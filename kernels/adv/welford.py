@@ -80,7 +80,7 @@ def welford_update(
         (output_mean.operand("mean", shape), output_variance.operand("variance", shape)),
         (x, input_mean.operand("in_mean", shape), input_variance.operand("in_variance", shape)),
         scratch := _UPDATE.scratch(temp_buffer, (1, length), dtype, reuse_source=is_reuse_source),
-        sequences.limited("cast " * (dtype.itemsize < WORD) + "sub muls add sub mul add", taken, scratch, 2),
+        sequences.limited("cast " * (dtype.itemsize < WORD) + "sub muls add sub mul add", taken, scratch, 2 * WORD),
         para.n_rec,
         spoils=(x,) * (is_reuse_source and dtype.itemsize == WORD),
     )
@@ -115,7 +115,7 @@ def welford_finalize(
         tuple([view.operand(role, (length,)) for role, view in tensors.items()]),
         scratch := _FINALIZE.scratch(temp_buffer, (length,), input_mean.dtype),
         sequences.limited(
-            "muls muls adds select sub mul muls add muls" + " add whole_reduce_sum" * 2, length, scratch, 4
+            "muls muls adds select sub mul muls add muls" + " add whole_reduce_sum" * 2, length, scratch, 4 * WORD
         ),
         *params,
     )

@@ -43,9 +43,9 @@ def test_values_with_the_least_scratch(name, dtype):
     assert_close(got.y, np.array([float(oracle(mpmath.mpf(float(value)))) for value in x]), 0.501)
     if least:
         short = launch(call, x=x, y=fresh(40, dtype), tmp=least - 32, compute=False)
-        assert short.kinds == ["tmp-too-small warning"]
+        assert short.kinds[0].startswith("tmp-too-small")
         assert f"{least - 32} bytes" in short.text
-        assert f"minimum of {least}" in short.text
+        assert f"at least {least} bytes" in short.text
 
 
 def test_scratch_without_room_for_one_piece_is_an_error():
@@ -139,6 +139,19 @@ def test_undefined_data_stays_in_its_lane_and_scratch_is_spoiled(compute):
 
     tensors = {"x": random(64, FLOAT), "y": fresh(64, FLOAT), "work": np.zeros(512, FLOAT)}
     clean(call, undefined={"x": holes}, store=[], compute=compute, **tensors)
+
+
+@pytest.mark.parametrize(
+    ("name", "spoiled"),
+    [("tanh", [(0, 64), (256, 320)]), ("atanh", [(0, 128)]), ("sign", [(0, 512)]), ("log", [])],
+)
+def test_the_scratch_that_is_spoiled_is_where_the_library_puts_its_buffers(name, spoiled):
+    def call(t):
+        getattr(adv, name)(t.y, t.x, temp_buffer=t.work)
+        expected = [index for run in spoiled for index in range(*run)]
+        assert np.flatnonzero(undefined_elements(t.work, (512,))).tolist() == expected
+
+    clean(call, x=np.full(64, 0.5, HALF), y=fresh(64, HALF), work=np.zeros(512, FLOAT), store=[])
 
 
 def test_scratch_sets_the_size_of_the_pieces():

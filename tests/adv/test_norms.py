@@ -44,10 +44,11 @@ def test_layernorm_and_deepnorm_with_the_least_scratch(name, dtype):
             adv.deepnorm(t.y, t.mean, t.spread, t.x, t.gx, t.beta, t.gamma, 0.5, EPSILON, plan, t.tmp)
 
     tensors = given | results(dtype, dtype) | {"gx": gx}
-    got = clean(call, tmp=tmp, **tensors)
+    got = launch(call, tmp=tmp, **tensors)
+    assert got.kinds == ["vendor-defect warning"] * (name == "layernorm")  # its variance counts padding
     x = given["x"] if name == "layernorm" else 0.5 * given["x"].astype(np.float64) + gx
     assert_near((got.y, got.mean, got.spread), normalised(x, given["gamma"], given["beta"]), dtype)
-    assert launch(call, tmp=256, **tensors).kinds == ["tmp-too-small"]
+    assert launch(call, tmp=256, **tensors).kinds[-1] == "tmp-too-small"
 
 
 @floats
@@ -75,7 +76,7 @@ def test_undefined_data_spoils_its_row_and_undefined_padding_only_itself():
         np.testing.assert_array_equal(undefined_elements(t.y, (ROWS, H)), holes | (np.arange(ROWS) == 1)[:, None])
         assert np.flatnonzero(undefined_elements(t.spread, (ROWS,))).tolist() == [1]
 
-    clean(call, **inputs(FLOAT), **results(FLOAT, FLOAT), undefined={"x": holes}, store=[])
+    clean(call, **inputs(FLOAT), **results(FLOAT, FLOAT), undefined={"x": holes}, store=[], soc="950")
 
 
 def test_gradients():
@@ -97,7 +98,7 @@ def test_gradients():
         adv.layernorm_grad(t.dx, t.y, t.dy, t.x, t.spread, t.mean, t.gamma, EPSILON, plans[0])
         adv.layernorm_grad_beta(t.gamma, t.beta, t.y, t.dy, plans[1])
 
-    got = clean(call, **given, **results(FLOAT, FLOAT), dy=dy, dx=fresh((ROWS, H), FLOAT))
+    got = clean(call, **given, **results(FLOAT, FLOAT), dy=dy, dx=fresh((ROWS, H), FLOAT), soc="950")
     for ours, theirs in zip((got.dx, got.gamma, got.beta), (x, gamma, beta), strict=True):
         np.testing.assert_allclose(ours[..., :DATA], theirs.grad, atol=1e-5)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from adv.harness import assert_close, clean, fresh, launch, random, undefined_elements
+from adv.harness import assert_close, clean, fresh, launch, mask_after, random, undefined_elements
 from scipy import special
 
 from tilemu import TilingError, asc, tiling
@@ -250,3 +250,25 @@ def test_less_scratch_costs_more_calls_for_the_same_exponentials(options):
     for sequence in (small, large):
         assert sum(w.repeats * w.calls for w in sequence if w.op.name == "exp") >= 32 * 256 // 64
     assert sum(w.repeats * w.calls for w in large if w.op.name == "exp") == 32 * 256 // 64
+
+
+def test_float_flash_v2_as_a_basic_block_rescales_the_earlier_sum_in_place():
+    shape, blocks = adv.SoftMaxShapeInfo(8, 64, 8, 64), np.ones((8, 8), np.float32)
+    tensors = dict.fromkeys(["sum", "max", "scale", "in_sum", "in_max"], blocks) | {"x": np.ones((8, 64), np.float32)}
+
+    def kinds(basic_block):
+        def call(t):
+            operands = t.x, t.sum, t.max, t.x, t.scale, t.in_sum, t.in_max
+            adv.softmax_flash_v2(*operands, adv.SoftmaxTiling(), shape, is_update=True, is_basic_block=basic_block)
+
+        return launch(call, **tensors).kinds
+
+    assert (kinds(False), kinds(True)) == ([], ["uninitialized"])
+
+
+@pytest.mark.parametrize(("rows", "lanes"), [(8, 128), (12, 8)])
+def test_the_float_grad_front_leaves_the_mask_of_a_last_part_of_eight_rows(rows, lanes):
+    shape = adv.SoftMaxShapeInfo(rows, 16, rows, 16)
+    tensors = {"x": np.ones((rows, 16), np.float32), "y": np.ones((rows, 8), np.float32)}
+    mask = mask_after(lambda t: adv.softmax_grad_front(t.y, t.x, t.x, adv.SoftmaxTiling(), shape_info=shape), **tensors)
+    assert mask == 2**lanes - 1
