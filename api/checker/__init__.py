@@ -145,7 +145,7 @@ class _Search:
             for key, fault in {
                 identity(fault): fault for fault in outcome.faults if fault.severity == "warning"
             }.items():
-                warned.setdefault((outcome.case.types, key), []).append(replace(outcome, faults=(fault,)))
+                warned.setdefault((outcome.case.types, key), []).append(replace(outcome, faults=(fault,), mismatch=None))
         return Result(
             name=self.trial.subject.name,
             soc=self.trial.settings.chip.name,
