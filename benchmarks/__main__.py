@@ -1,11 +1,11 @@
-"""Every benchmark, as Markdown tables: python benchmarks [emulation] [varied] [operators] [explorer] [cpp_twins]"""
+"""Every benchmark, as Markdown tables: python benchmarks [SUITE ...]"""
 
 import os
 import platform
 import sys
 from importlib import import_module
 
-SUITES = ("emulation", "varied", "operators", "explorer", "cpp_twins")
+SUITES = ("emulation", "varied", "operators", "explorer", "cpp_twins", "check")
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):

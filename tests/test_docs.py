@@ -22,6 +22,7 @@ def test_page(page, tmp_path, monkeypatch):
         (tmp_path / name).write_text(source, "utf-8")
     script = tmp_path / "snippets.py"
     script.write_text("\n".join(re.findall(r"^```python\n(.*?)^```", text, re.S | re.M)), "utf-8")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     runpy.run_path(str(script))

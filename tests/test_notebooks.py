@@ -19,6 +19,8 @@ def test_the_notebooks_are_found():
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_runs_and_is_saved_with_its_outputs(path, tmp_path):
     saved, fresh = nbformat.read(path, 4), nbformat.read(path, 4)
-    NotebookClient(fresh, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    (tmp_path / "examples").symlink_to(path.parents[1] / "examples")
+    (tmp_path / "notebooks").mkdir()
+    NotebookClient(fresh, timeout=300, resources={"metadata": {"path": tmp_path / "notebooks"}}).execute()
     # A slow machine adds a progress bar on stderr.
     assert kinds_of_output(saved) == [kinds - {"stderr"} for kinds in kinds_of_output(fresh)]

@@ -145,7 +145,9 @@ class _Search:
             for key, fault in {
                 identity(fault): fault for fault in outcome.faults if fault.severity == "warning"
             }.items():
-                warned.setdefault((outcome.case.types, key), []).append(replace(outcome, faults=(fault,), mismatch=None))
+                warned.setdefault((outcome.case.types, key), []).append(
+                    replace(outcome, faults=(fault,), mismatch=None)
+                )
         return Result(
             name=self.trial.subject.name,
             soc=self.trial.settings.chip.name,
@@ -163,7 +165,7 @@ class _Search:
             dtype=first.case.types.main,
             faults=sorted(first.faults, key=lambda fault: fault.severity != "error"),
             mismatch=first.mismatch,
-            also=[other.shapes for other in others],
+            also=list(dict.fromkeys(other.shapes for other in others if other.shapes != first.shapes)),
             inputs=partial(_inputs, self.trial, first.case),
             heading=f"shape {spelt(*first.shapes)}, {first.case.types}",
         )

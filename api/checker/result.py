@@ -35,7 +35,8 @@ class Finding:
         faults = [fault for fault in self.faults if fault.severity == "error"] or self.faults
         parts = [*map(str, faults[:_FAULTS_SHOWN])]
         parts += [f"... and {len(faults) - _FAULTS_SHOWN} more faults"] * (len(faults) > _FAULTS_SHOWN)
-        parts += [str(self.mismatch)] * bool(self.mismatch)
+        if self.mismatch:  # it follows from an error, while a warning only may explain it
+            parts.insert(len(parts) if faults and faults[0].severity == "error" else 0, str(self.mismatch))
         others = [spelt(*shapes) for shapes in self.also[:_SHAPES_SHOWN]]
         more = f" and {len(self.also) - len(others)} more" * (len(self.also) > len(others))
         parts += [f"Also on {', '.join(others)}{more}."] * bool(others)

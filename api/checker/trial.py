@@ -87,7 +87,9 @@ class Trial:
 
     def types(self, wanted: Sequence[DType] | None, count: int | None) -> list[Types]:
         with using(self.settings):
-            return self.subject.types(wanted, count)
+            found = self.subject.types(wanted, count)
+        # A generator is told only the main dtype, and chooses the others itself.
+        return list(dict.fromkeys(Types(types.main, ()) for types in found)) if self.generate else found
 
     def launch(
         self, inputs: Sequence[Any], expected: Sequence[Array] | None = None, **settings: Any

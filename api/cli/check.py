@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from tilemu.cli import gate, loading, parsing
+from tilemu.frontends.ascendc.options import add_build_options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,10 +28,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--atol", type=float, help="the absolute tolerance (default: by dtype and size of the results)")
     add("--seed", type=int, default=0, help="of the values (default: %(default)s)")
     add("--op", metavar="NAME", help="which operator, in a project with several")
-    add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="define a macro in a project")
-    add("-I", dest="include", action="append", default=[], metavar="DIR", help="a folder of a project's headers")
     add("--jobs", type=int, default=1, metavar="N", help="processes to spread the cases over")
     gate.add_arguments(parser)
+    add_build_options(parser.add_argument_group("for a project"))
 
 
 def main(args: Namespace) -> int:
@@ -63,9 +63,11 @@ def _subject(args: Namespace) -> Any:
         return loading.script_function(args.target)
     from tilemu import ascendc
 
-    defines = {name: value or None for name, _, value in (text.partition("=") for text in args.defines)}
+    auto_sync = None if args.auto_sync else False
     try:
-        return ascendc.operator(args.target, args.op, defines=defines, include=args.include)
+        return ascendc.operator(
+            args.target, args.op, defines=dict(args.defines), include=args.include, auto_sync=auto_sync
+        )
     except ascendc.CompileError as error:
         raise SystemExit(str(error)) from None
 

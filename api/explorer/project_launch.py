@@ -34,4 +34,5 @@ class ProjectLaunch:
             raise TypeError(f"give one shape and dtype for all inputs of {operator!r}, or a list of one for each")
         # Ones are in the domain of most functions, and a broadcast view takes no memory until a point needs data.
         arrays = (np.broadcast_to(np.ones((), as_dtype(t)), dimensions(s)) for s, t in zip(shapes, dtypes, strict=True))
-        operator(**point | dict(zip(names, arrays, strict=True)))
+        point.update(zip(names, arrays, strict=True))
+        operator(**point)

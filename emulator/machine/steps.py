@@ -149,7 +149,7 @@ def _run_each(repeats: list[tuple[Part, Arithmetic]]) -> None:
 
 def _compute(op: Op, writes: list[Window], reads: list[Window], params: tuple[Any, ...]) -> None:
     sources = [window.load() for window in reads]
-    if op.taint is None and len(sources) > 1:
+    if len(sources) > 1 and (op.taint is None or isinstance(op.compute, np.ufunc)):  # it works lane by lane
         sources = [source.reshape(sources[0].shape) for source in sources]
     results = op.compute(*sources, *params)
     if type(results) is not tuple:

@@ -136,7 +136,7 @@ class Argument:
             mark_written(self.given)
         if self.backup is not None and keep and self.staged:
             # Only what changed: another argument may have written the same array.
-            changed = (self.bytes != self.backup).reshape(*self.source.shape, -1).any(axis=-1)
+            changed = (self.bytes != self.backup).reshape(*self.source.shape, self.dtype.itemsize).any(axis=-1)
             np.copyto(self.source, self.bytes.view(self.dtype).reshape(self.source.shape), where=changed)
         elif self.backup is not None and not keep:
             self.bytes[:] = self.backup

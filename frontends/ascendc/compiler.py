@@ -39,6 +39,9 @@ _REASON = re.compile(r"deduced conflicting types.*|(?:no known conversion|cannot
 class CompileError(Exception):
     """A source does not compile or link, or there is no compiler. The message is the compiler's, at the user's line."""
 
+    line: Line | None = None
+    reason = ""  # the message without the line
+
 
 @dataclass(frozen=True)
 class Compiler:
@@ -129,4 +132,6 @@ def first_error(messages: str, user_files: Collection[str] | None = None) -> tup
 
 def error_at(line: Line | None, text: str, notes: Sequence[str] = ()) -> CompileError:
     heading = [f"{line}: error: {text}", f"    {line.source}"] if line else [text]
-    return CompileError("\n".join([*heading, *(f"  {note}" for note in notes)]))
+    error = CompileError("\n".join([*heading, *(f"  {note}" for note in notes)]))
+    error.line, error.reason = line, "\n  ".join([text, *notes])
+    return error

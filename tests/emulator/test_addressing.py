@@ -166,3 +166,11 @@ def test_a_changing_scalar_reaches_a_cached_call():
             asc.muls(x, x, scalar=value, count=8)
 
     assert (in_ub(body, np.ones(8, np.float32))[0] == -1.5).all()
+
+
+def test_a_masking_instruction_takes_sources_with_unlike_strides():
+    def body(dst, row, rows):
+        asc.bitwise_and(dst, row, rows, 128, 2, asc.BinaryRepeatParams(1, 1, 1, 8, 0, 8))
+
+    row, rows = numbers(0, np.int16, 128), numbers(1, np.int16, 256)
+    np.testing.assert_array_equal(in_ub(body, np.zeros(256, np.int16), row, rows)[0], np.tile(row, 2) & rows)

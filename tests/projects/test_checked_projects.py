@@ -41,7 +41,7 @@ def test_a_crash_of_the_tiling_function_fails_and_a_refusal_is_noted():
     scale = ascendc.operator(TOOLBOX, "Scale")
     result = tilemu.check(scale, lambda x: 2 * x, dtypes="float", attributes={"factor": 2})
     assert result.passed
-    assert "the smallest 49153: the tiling function refuses: x is over" in result.notes[0]
+    assert "the smallest 49089: the tiling function refuses: x is over" in result.notes[0]
     (failure,) = tilemu.check(scale, dtypes="float", attributes={"factor": 2, "trouble": "divide"}).failures
     assert (failure.shapes, failure.faults[0].kind) == (((1,),), "crash")
     with pytest.raises(TypeError, match="needs a value for factor"):

@@ -65,3 +65,9 @@ def test_a_macro_that_would_change_nothing_is_refused(tmp_path):
     for name, message in [("A", "set A themselves"), ("B", "set B themselves"), ("D", "no macro in its sources")]:
         with pytest.raises(ValueError, match=message):
             layout.check_macro(name, [])
+
+
+def test_a_kernel_can_include_from_its_neighbour(tmp_path):
+    project(tmp_path / "math/base", {"op_kernel/shared.h": "int shared;"})
+    layout = project(tmp_path / "math/add", {"op_kernel/add.h": '#include "../base/shared.h"'})
+    assert (layout.neighbours()[0] / "../base/shared.h").read_text() == "int shared;"

@@ -105,7 +105,7 @@ def test_a_shape_too_large_to_allocate():
 
 def test_a_refusal_has_the_projects_own_log():
     line = line_of("op_host/scale.cpp", "refuses")
-    with pytest.raises(tilemu.TilingError, match=rf"x=float16\[131073\].*\n.*scale.cpp:{line}: x is over 196608 bytes"):
+    with pytest.raises(tilemu.TilingError, match=rf"x=float16\[131073\].*\n.*scale.cpp:{line}: x is over 196352 bytes"):
         tool("scale")(np.zeros(131073, np.float16), factor=1)
     with pytest.raises(tilemu.TilingError, match="over 262144"):
         tool("scale")(np.zeros(131073, np.float16), factor=1, soc="310P")

@@ -4,9 +4,9 @@
 using namespace AscendC;
 
 template <class T>
-class Swish {
+class SwishKernel {
 public:
-    __aicore__ inline Swish(GM_ADDR x, GM_ADDR y, const SwishTilingData& tiling) : tiling_(tiling) {
+    __aicore__ inline SwishKernel(GM_ADDR x, GM_ADDR y, const SwishTilingData& tiling) : tiling_(tiling) {
         xGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(x));
         yGm_.SetGlobalBuffer(reinterpret_cast<__gm__ T*>(y));
         pipe_.InitBuffer(inQueue_, tiling.buffers, tiling.tile * sizeof(T));
@@ -71,5 +71,5 @@ private:
 
 extern "C" __global__ __aicore__ void swish(GM_ADDR x, GM_ADDR y, [[maybe_unused]] GM_ADDR workspace, GM_ADDR tiling) {
     GET_TILING_DATA(data, tiling);
-    Swish<DTYPE_X>(x, y, data).Process();
+    SwishKernel<DTYPE_X>(x, y, data).Process();
 }

@@ -165,7 +165,8 @@ class Registry:
 
     def definition(self, name: str, soc: str) -> Definition:
         config = self.configs.get((name, soc), {})
-        parts = {path: properties | config.get(path, {}) for path, properties in self._below(name).items()}
+        own = self._below(name)
+        parts = {path: own.get(path, {}) | config.get(path, {}) for path in own | config}
 
         def listed(kind: str) -> list[tuple[str, Properties]]:
             return [(path.partition("/")[2], part) for path, part in parts.items() if path.startswith(f"{kind}/")]

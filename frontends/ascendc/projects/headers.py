@@ -22,9 +22,11 @@ _VENDOR_HEADERS = {
     "tiling": "template_argument",
     "op_kernel": "math_util platform_util",
     "op_api": "op_util",
+    "aclnn/opdev": "platform",
+    "tiling/broadcast": "broadcast_tiling",
     "op_host": "tiling_base_util tiling_base_class tiling_base tiling_util tiling_templates_registry "
     "math_tiling_templates_registry infershape_elewise_util infershape_broadcast_util",
-    "": "infershape_elewise_util infershape_broadcast_util",
+    "": "infershape_elewise_util infershape_broadcast_util infershape_reduce_util",
     **dict.fromkeys(
         ["util", "op_host/util", "op_common/op_host/util"],
         "math_util platform_util shape_util const_util fp16 bfloat16 opbase_export",

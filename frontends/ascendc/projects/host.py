@@ -3,9 +3,10 @@
 import ast
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NoReturn
 
 from tilemu.emulator.chips import Chip
@@ -59,6 +60,8 @@ def build_host(sources: Sources, chip: Chip, is_partial: bool) -> tuple[Build, l
     def attempt(first: Sequence[str], files: Sequence[str]) -> tuple[Build, list[str]]:
         options = headers.options("tilemu/host/main.h", *first)
         preprocessed = preprocess(replace(sources, files=tuple(files), options=options), chip)
+        if borrowed := _borrowed(sources, preprocessed.lines):
+            return build_host(replace(sources, files=(*sources.files, *borrowed)), chip, is_partial)
         return build(preprocessed, [], ["-Wl,--unresolved-symbols=ignore-all"] * is_partial), list(preprocessed.lines)
 
     # Most of the time goes to the standard headers, so one unit is much quicker. Private names may clash in it.
@@ -66,6 +69,14 @@ def build_host(sources: Sources, chip: Chip, is_partial: bool) -> tuple[Build, l
         with suppress(CompileError):
             return attempt(sources.files[:-1], sources.files[-1:])
     return attempt((), sources.files)
+
+
+def _borrowed(sources: Sources, used: Iterable[str]) -> list[str]:
+    """The sources that go with the headers that it takes from the op_host of another project."""
+    own = {parent for file in sources.files for parent in Path(file).parents if parent.name == "op_host"}
+    twins = [Path(file).with_suffix(".cpp") for file in used]
+    others = [twin for twin in twins if "op_host" in twin.parts and not own & set(twin.parents)]
+    return [str(twin) for twin in dict.fromkeys(others) if twin.is_file()]
 
 
 class ProjectHost:
@@ -102,10 +113,10 @@ class ProjectHost:
         with self._lock:
             if not self._listener.is_alive:
                 self._listener = _Listener(self.build, self._chip)
-            (status, *reply), logs = self._listener.ask(request, f"the {_STEPS[step]}", call)
+            (status, *reply), logs = self._listener.ask(request, f"the {_STEPS[step]}", call, functions[0])
         if int(status):
             texts = [f"{site}: {text}" for site, text in logs] or ["it logs no reason"]
-            site, reason = logs[0] if logs else (NOWHERE, texts[0])
+            site, reason = logs[0] if logs else (self._listener.registration, texts[0])
             error = TilingError("\n  ".join([f"the {_STEPS[step]} refuses {call}:", *texts]))
             raise with_fault(error, host_fault("TilingError", f"the {_STEPS[step]} refuses: {reason}", site))
         return reply
@@ -123,14 +134,17 @@ class _Listener(Host):
         self.target, self.registry = chip, Registry()
         self._doing, self._for = "the start of the host", ""
         self._request, self._reply, self._logs, self._key = b"", list[bytes](), list[tuple[Site, str]](), 0
+        self._registrations: dict[str, Site] = {}  # where each function was registered, by its address
+        self.registration = NOWHERE  # of the one that was called last
         self._listen()
 
     @property
     def is_alive(self) -> bool:
         return self._session.process.is_alive
 
-    def ask(self, request: bytes, doing: str, call: Call) -> tuple[list[bytes], list[tuple[Site, str]]]:
-        self._request, self._doing, self._for, self._logs = request, doing, f" for {call}", []
+    def ask(self, request: bytes, doing: str, call: Call, function: int) -> tuple[list[bytes], list[tuple[Site, str]]]:
+        self._request, self._doing, self._for, self._logs = request, doing, f", for {call}", []
+        self.registration = self._registrations[str(function)]
         self._session.process.command(HOST, (len(request) // 8).to_bytes(8, "little"))
         self._listen()
         return self._reply, self._logs
@@ -149,10 +163,12 @@ class _Listener(Host):
 
     def _halt(self, kind: str, summary: str, cure: str) -> NoReturn:
         logs = "".join(f" {site} logged: {text}" for site, text in self._logs[-1:])
-        cure = "End the loop." if kind == "sync" else cure + _VALUES_CURE * ("address 0" in summary)
-        raise KernelError(
-            host_fault("crash", f"{self._doing} {summary},{self._for}".rstrip(","), self._site, cure + logs)
-        )
+        site = self._site if self._site.line.lineno else self.registration
+        if kind == "sync":
+            cure = "End the loop."
+        elif "address 0," in summary:
+            cure += _VALUES_CURE if site is self._site else " It may call a function that no source defines."
+        raise KernelError(host_fault("crash", f"{self._doing} {summary}{self._for}", site, cure + logs))
 
     def next_request(self, site: Site) -> NoReturn:
         raise _Idle
@@ -173,5 +189,6 @@ class _Listener(Host):
             self._key = keys.pack(first, list(map(int, others)))
         elif topic not in (b"log", b"complaint"):
             getattr(self.registry, topic.decode())(*fields)
+            self._registrations[fields[-1]] = site
         elif len(self._logs) < _LOGS_KEPT:
             self._logs.append((site, f"wrong {first} of {': '.join(others)}" if others else first.strip()))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tilemu.emulator.chips import Chip
+from tilemu.frontends.ascendc import cache
 from tilemu.frontends.ascendc.options import check_macro
 from tilemu.frontends.ascendc.source import read_lines
 
@@ -16,6 +17,7 @@ _HEADERS = (".h", ".hpp", ".inc")
 _NOT_BUILT = {"op_api", "tests", "test", "build", "build_out"}
 _ARCHITECTURE = re.compile(r"(?:^|[/_])arch(\d\d)(?=[/_.])")
 _SOC_FOLDER = re.compile(r"(?:ascend|kirin)\d\w*")
+_NEIGHBOUR = re.compile(r'#\s*include\s*"(?:\.\./)+(\w+)/')
 _NEWEST = 35  # its kernels are written in another way, so no other chip falls back on them
 _CONFIG = Path("scripts", "kernel", "binary_config", "ascendc_config.json")
 _COMMAND = re.compile(r"(\w+)\s*\(([^()]*)\)")
@@ -56,10 +58,24 @@ class Layout:
         self.library = next(is_library, None)
 
     def include(self, part: str) -> list[Path]:
-        shared = (
-            [self.library / "common/inc", self.library / "common/inc/op_host", self.library] if self.library else []
-        )
+        shared = [self.library / "common/inc", self.library] if self.library else []
         return [folder for folder in (self.folder / part, self.folder, *shared) if folder.is_dir()]
+
+    def neighbours(self) -> list[Path]:
+        """Folders from which "../name/file.h" leads into another project's op_kernel, as in the vendor's build."""
+        files = [file for file in (self.folder / "op_kernel").rglob("*") if file.suffix.lower() in _SOURCES + _HEADERS]
+        names = {name for file in files for name in _NEIGHBOUR.findall("".join(read_lines(str(file))))}
+        roots = [self.folder.parent, *(self.library.iterdir() if self.library else ())]
+        links = {
+            name: path for name in sorted(names) for root in roots[::-1] if (path := root / name / "op_kernel").is_dir()
+        }
+
+        def fill(folder: Path) -> None:
+            (folder / "own/inner").mkdir(parents=True)
+            for name, path in links.items():
+                (folder / name).symlink_to(path)
+
+        return [cache.folder(cache.digest(repr(links)), (), fill) / own for own in ("own", "own/inner") if links]
 
     def sources(self, part: str, chip: Chip) -> tuple[list[Path], bool]:
         """Those for this chip, and whether there are more for others."""

@@ -1,13 +1,12 @@
 """A project as it is built for one chip: its host, and a kernel for each combination of dtypes and key."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from tilemu.emulator.chips import Chip
-from tilemu.emulator.sites import Line, Site
+from tilemu.emulator.sites import NOWHERE, Line, Site
 from tilemu.frontends.ascendc import header, source
 from tilemu.frontends.ascendc.build import Sources
 from tilemu.frontends.ascendc.compiler import CompileError
@@ -45,7 +44,7 @@ class Project:
             raise ValueError(f"{self.definition.name} declares no output, or no dtypes that an array can hold")
         self._build = layout.kernel(self.definition.name, self.definition.setting("opFile.value"), chip)
         self.auto_sync = self._build.auto_sync if options.auto_sync is None else options.auto_sync
-        self._kernels: dict[tuple[Row, int], Kernel | Callable[[], Exception]] = {}
+        self._kernels: dict[tuple[Row, int], Kernel | Exception] = {}
 
     def _name(self) -> str:
         names, wanted, folder = self.host.registry.names, self._options.name, self._options.layout.folder
@@ -67,9 +66,10 @@ class Project:
             try:
                 self._kernels[row, key] = self._compile(row, key)
             except CompileError as error:  # a check would meet it for each shape
-                self._kernels[row, key] = partial(CompileError, *error.args)
+                fault = host_fault("CompileError", error.reason, Site(error.line) if error.line else NOWHERE)
+                self._kernels[row, key] = with_fault(error, fault)
         if not isinstance(found := self._kernels[row, key], Kernel):
-            raise found()
+            raise found.with_traceback(None)
         return found
 
     def _compile(self, row: Row, key: int, struct: str | None = None) -> Kernel:
@@ -77,7 +77,7 @@ class Project:
         self._stamps |= {str(path): _stamp(path) for path in file.parent.iterdir()}  # also if it does not compile
         defines = {**self._build.defines, **self._macros(row), "TILING_KEY_VAR": keys.literal(key)}
         defines |= {"GET_TILING_DATA(name, at)": f"GET_TILING_DATA_WITH_STRUCT({struct}, name, at)"} if struct else {}
-        include = [*self._options.include, *map(str, layout.include("op_kernel"))]
+        include = [*self._options.include, *map(str, [*layout.include("op_kernel"), *layout.neighbours()])]
         sources = Sources.of([file], defines | dict(self._options.defines), include)
         generated = header.folder_of({"tiling_structs.h": self._structs(key)}) / "tiling_structs.h"
         options = headers.options("tilemu/project_kernel.h", str(generated))

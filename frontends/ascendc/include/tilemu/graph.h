@@ -23,6 +23,7 @@ inline int GetSizeByDataType(DataType type) {
 
 inline int64_t GetSizeInBytes(int64_t count, DataType type) { return (count * tilemu::BitsOf(type) + 7) / 8; }
 inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }
+inline const char* GetFormatName(Format format) { return tilemu::NameOf(format); }
 
 struct TypeUtils {
     static bool GetDataTypeLength(DataType type, uint32_t& length) {

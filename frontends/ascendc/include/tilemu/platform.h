@@ -63,7 +63,9 @@ public:
 
     void GetCoreMemSize(CoreMemType type, uint64_t& size) const {
         chip_.GetLocalMemSize(type, size);
-        size -= type == CoreMemType::UB ? reserved_ : 0;
+        if (type == CoreMemType::UB) {  // on the Atlas A2 the last 256 bytes are kept for messages to the cube core
+            size -= reserved_ + (GetSocVersion() == SocVersion::ASCEND910B ? 256 : 0);
+        }
     }
 
     SocVersion GetSocVersion() const {

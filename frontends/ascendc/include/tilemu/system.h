@@ -35,6 +35,7 @@ inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkspace(workspace)
 // Hints to the caches and the profiler, which change no result.
 template <class T>
 void DataCachePreload(const GlobalTensor<uint64_t>&, T) {}
+inline void Barrier() {}  // only for the compiler
 inline void ICachePreLoad(int64_t) {}
 inline void MetricsProfStart() {}
 inline void MetricsProfStop() {}

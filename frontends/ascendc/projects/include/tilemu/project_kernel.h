@@ -15,6 +15,12 @@
 
 namespace tilemu {
 
+// A kernel's file often ends with a launch for the host, which the device's build never compiles.
+template <class Kernel, size_t N, class Blocks, class L2, class Stream>
+auto Launcher(Kernel, const char (&)[N], Blocks, L2, Stream) {
+    return [](auto...) {};
+}
+
 template <class... A>
 constexpr bool IsAmong(uint64_t key, A... keys) {
     return ((key == static_cast<uint64_t>(keys)) || ...);

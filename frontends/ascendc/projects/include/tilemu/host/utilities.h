@@ -1,6 +1,8 @@
 // The helpers that the vendor's operator libraries share.
 #pragma once
 
+#include <algorithm>
+
 #include "tilemu/float16.h"
 #include "tilemu/host/contexts.h"
 #include "tilemu/host/messages.h"
@@ -74,6 +76,16 @@ inline bool BroadcastShape(const gert::Shape* first, const gert::Shape* second, 
     return true;
 }
 
+inline bool BroadcastShape(const std::vector<const gert::Shape*>& shapes, gert::Shape* result) {
+    gert::Shape common;
+    for (const gert::Shape* shape : shapes) {
+        if (!BroadcastShape(&common, shape, &common)) {
+            return false;
+        }
+    }
+    return *result = common, true;
+}
+
 inline ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context) {
     for (gert::Tensor& output : context->outputs.all) {
         output.dims.shape = *context->GetInputShape(0);
@@ -82,17 +94,49 @@ inline ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context) {
 }
 
 inline ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context, size_t inputs) {
-    gert::Shape* result = &(*context->GetOutputShape(0) = {});
-    for (size_t index = 0; index < inputs; ++index) {
-        if (!BroadcastShape(result, context->GetInputShape(index), result)) {
-            return ge::GRAPH_FAILED;
+    std::vector<const gert::Shape*> shapes;
+    while (shapes.size() < inputs) {
+        shapes.push_back(context->GetInputShape(shapes.size()));
+    }
+    return BroadcastShape(shapes, context->GetOutputShape(0)) ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
+}
+
+inline ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context) {
+    return InferShape4Broadcast(context, 2);
+}
+
+template <class T>
+ge::graphStatus ReduceDims(const gert::Shape& shape, const T* axes, int32_t count, bool keeps, gert::Shape* result) {
+    const int64_t rank = shape.GetDimNum();
+    result->SetScalar();
+    for (int64_t axis = 0; axis < rank; ++axis) {
+        const bool isReduced = std::count(axes, axes + count, axis) || std::count(axes, axes + count, axis - rank);
+        if (keeps || !isReduced) {
+            result->AppendDim(isReduced ? 1 : shape[axis]);
         }
     }
     return ge::GRAPH_SUCCESS;
 }
 
-inline ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context) {
-    return InferShape4Broadcast(context, 2);
+template <class T>
+ge::graphStatus ReduceDimsWithKeepDims(const gert::Shape* shape, const T* axes, int32_t count, gert::Shape* result) {
+    return ReduceDims(*shape, axes, count, true, result);
+}
+
+template <class T>
+ge::graphStatus ReduceDimsWithoutKeepDims(const gert::Shape* shape, const T* axes, int32_t count, gert::Shape* result) {
+    return ReduceDims(*shape, axes, count, false, result);
+}
+
+// The second input has the axes, and the first attribute says whether they are kept.
+inline ge::graphStatus InferShape4Reduce(gert::InferShapeContext* context) {
+    const gert::Tensor* tensor = context->GetInputTensor(1);
+    OP_CHECK_IF(!tensor || !tensor->data, OP_LOGE(context, "no second input has the axes"), return ge::GRAPH_FAILED);
+    gert::Shape axes;
+    tensor->dtype == ge::DT_INT32 ? GetValueToShape<int32_t>(tensor, axes) : GetValueToShape<int64_t>(tensor, axes);
+    const bool* keeps = context->GetAttrs()->GetBool(0);
+    return ReduceDims(*context->GetInputShape(0), &axes[0], axes.GetDimNum(), keeps && *keeps,
+                      context->GetOutputShape(0));
 }
 
 struct CompileInfoCommon {
