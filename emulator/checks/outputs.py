@@ -1,6 +1,7 @@
 """Arguments that start undefined: an output must be written in full, and nothing may be used before it is written."""
 
 from tilemu.emulator.dtypes import Array
+from tilemu.emulator.faults import Severity
 from tilemu.emulator.memory.gm import Argument
 from tilemu.emulator.reporting import FaultLog, report
 from tilemu.emulator.sites import Site
@@ -24,10 +25,19 @@ def describe_gaps(argument: Argument, gaps: Array) -> str:
     return f"{ranges}{more}: {missing:,} of its {argument.size // itemsize:,} elements"
 
 
-def report_unwritten_use(argument: Argument, offset: int, action: str) -> None:
+def check_atomic_target(argument: Argument, unwritten: Array, is_all: bool) -> None:
+    """Shipped kernels add whole blocks to a workspace whose margins they never use. Those just stay undefined."""
+    is_margin = argument.role == "workspace" and not is_all
+    report_unwritten_use(argument, int(unwritten[0]), "atomically updates", "warning" if is_margin else "error")
+    if is_margin:
+        argument.written.remove(unwritten)
+
+
+def report_unwritten_use(argument: Argument, offset: int, action: str, severity: Severity = "error") -> None:
     report(
         "uninitialized",
         f"{action} {argument.describe(offset, offset + 1)}, which is undefined: nothing has written it yet",
         "Write it first, and let `sync_all` come between that and its use by other cores.",
         about=argument,
+        severity=severity,
     )

@@ -16,6 +16,9 @@ from tilemu.emulator.records import Instruction, Operand
 STALE, PADDING, NON_FINITE = "stale", "padding", "non-finite"
 FILLER = "filler"  # of a padded copy. It does no harm until it changes a reduction, whose result is then PADDING
 PADDED_MAX = "padded max"  # or this, for a max: a softmax may take off any value, so that can still be harmless
+FOLDED = "folded"  # filler of 0 plus a real value: a part of the row's sum, or a filler with a bias
+FILLERS = (FILLER, FOLDED)
+_STEPS_OF_A_FOLD = ("add", "muls", "cast")
 
 Marks = tuple[Array, ...]  # for each result
 
@@ -44,8 +47,11 @@ def carry(kind: str, outcome: Outcome, marks: list[Array]) -> Iterator[tuple[str
         yield from _through_sort(kind, outcome, marks)
     elif kind == NON_FINITE:
         yield kind, _still_non_finite(outcome, marks)
-    elif kind == FILLER:
-        yield from _filler(outcome, marks)
+    elif kind == FOLDED and (op.moves or op.name in _STEPS_OF_A_FOLD):
+        yield kind, outcome.reached(marks)
+    elif kind in FILLERS:
+        if kind == FILLER or not op.name.endswith("sum"):  # only a sum shows that it was a fold
+            yield from _filler(outcome, marks)
     elif op.neutral is not None and not op.overflows:  # it picks some elements, and the losers have no say
         yield kind, _changed(outcome, marks)
     elif op.taint is None and not op.overflows:
@@ -66,7 +72,12 @@ def _still_non_finite(outcome: Outcome, marks: list[Array]) -> Marks:
 def _filler(outcome: Outcome, marks: list[Array]) -> Iterator[tuple[str, Marks]]:
     op = outcome.record.op
     if op.taint is None:
-        yield FILLER, _unless_passed_through(outcome, marks)
+        filler = _unless_passed_through(outcome, marks)
+        yield FILLER, filler
+        if op.name == "add":
+            dst, sources = outcome.record.writes[0], zip(outcome.record.reads, marks, strict=True)
+            if not any(source.address == dst.address and not mark.any() for source, mark in sources):  # no accumulator
+                yield FOLDED, _without(outcome.reached(marks), filler)
     elif op.neutral is None:
         real = [~mark if mark.any() else mark for mark in marks]  # of the sources that have filler
         yield FILLER, outcome.reached(marks) if op.moves else _without(outcome.reached(marks), outcome.reached(real))
@@ -115,7 +126,7 @@ def _through_sort(kind: str, outcome: Outcome, marks: list[Array]) -> Iterator[t
         scores = np.concatenate(marks, axis=1)[..., 0] != 0
         marked = np.take_along_axis(scores, rearrange.merge_order(outcome.sources), axis=1)
     width = outcome.results[0].size // marked.size
-    if kind == FILLER:
+    if kind in FILLERS:
         is_last = np.logical_and.accumulate(marked[..., ::-1], axis=-1)[..., ::-1]
         yield PADDING, ((marked & ~is_last).repeat(width),)
         marked = is_last

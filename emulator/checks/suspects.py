@@ -12,6 +12,7 @@ import numpy as np
 
 from tilemu.emulator.checks.suspect_flow import (
     FILLER,
+    FILLERS,
     NON_FINITE,
     PADDED_MAX,
     PADDING,
@@ -183,7 +184,8 @@ class Suspects:
                 results = [operand.window(self._ub).load().reshape(-1) for operand in writes]
                 carried = list(carry(kind, Outcome(record, reads, params, values, results), marks))
             for new_kind, new_marks in carried:
-                cause = origin if new_kind == kind else f"the filler of {origin} changed the {_name(record)}"
+                is_new = kind in FILLERS and new_kind not in FILLERS
+                cause = f"the filler of {origin} changed the {_name(record)}" if is_new else origin
                 for operand, marked in zip(writes, new_marks, strict=False):
                     self._add(new_kind, operand, marked, cause)
         self.saw_overflow = overflowed
@@ -208,7 +210,7 @@ class Suspects:
         """Report the marks of data that is leaving the UB, and say whether there were none."""
         clean = True
         for kind, shadow in self.shadows.items():
-            if kind not in (FILLER, spared) and (address := shadow.first(operand, among)) is not None:
+            if kind not in (*FILLERS, spared) and (address := shadow.first(operand, among)) is not None:
                 where = f"byte {address - operand.buffer.start} of {operand.buffer.name}"
                 _report(kind, f"{action} {{}} from {where}", shadow.origin(address))
                 clean = False
@@ -227,7 +229,7 @@ class Suspects:
             if kind == NON_FINITE:
                 if not math.isfinite(value):
                     self.note_scalar(value, origin)
-            elif origin and kind != FILLER and origin not in self._softmax_shifts:
+            elif origin and kind not in FILLERS and origin not in self._softmax_shifts:
                 summary = f"reads as a scalar {{}} from byte {operand.address - operand.buffer.start} of "
                 if kind == PADDED_MAX:
                     self._scalar_maxima[origin] = summary + operand.buffer.name, site

@@ -8,7 +8,7 @@ import numpy as np
 from tilemu.emulator.checks import undefined
 from tilemu.emulator.checks.gm_races import ATOMIC, READ, WRITE, GmAccess
 from tilemu.emulator.checks.operands import report_gm_bounds
-from tilemu.emulator.checks.outputs import report_unwritten_use
+from tilemu.emulator.checks.outputs import check_atomic_target
 from tilemu.emulator.checks.suspect_flow import STALE
 from tilemu.emulator.dtypes import BYTE, Array
 from tilemu.emulator.isa.arithmetic import maximum, minimum
@@ -97,13 +97,10 @@ class Store(_Copy):
         offset += self.shift
         inside = self._begin(core, offset, self.in_ub if core.compute else None)
         argument, values = self.argument, self.in_ub
-        if self.atomic and argument.has_undefined:
-            missing = argument.written.missing(self.footprint, offset)
-            if missing is not None:
-                report_unwritten_use(
-                    argument, offset + self.footprint.offset_of(int(missing.argmax())), "atomically updates"
-                )
+        missing = argument.written.missing(self.footprint, offset) if self.atomic and argument.has_undefined else None
         argument.note_store(core.index, self.record.site, offset, self.footprint)
+        if missing is not None:
+            check_atomic_target(argument, self.footprint.offsets()[missing] + offset, bool(missing.all()))
         if self.clean_at != core.ub.mark_epoch:
             self._check_marks(core, offset, inside)
         if not core.compute:

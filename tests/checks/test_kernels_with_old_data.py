@@ -97,3 +97,15 @@ def test_arithmetic_clears_only_integers(clear, dtype, expected, compute):
         store(y, fresh, 64)
 
     assert kinds(body, np.ones(64, dtype), compute=compute) == expected
+
+
+@pytest.mark.parametrize(("used", "errors"), [(8, set()), (9, {"uninitialized"})])
+def test_the_margin_of_an_atomic_add_stays_undefined(used, errors):
+    def body(x, w, y):
+        store(w, row := load(x, 16), 8)
+        asc.set_atomic_add(F32)
+        store(w, row, 16)
+        asc.set_atomic_none()
+        store(y, load(w, 16), used)
+
+    assert kinds(body, ONES, tilemu.workspace(ONES.copy()), ONES.copy()) == {"uninitialized?"} | errors

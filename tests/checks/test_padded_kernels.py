@@ -169,3 +169,26 @@ def test_zero_filler_counts_in_the_librarys_means(counted):
         store(y, out, 13)
 
     judge(body, ROW / np.sqrt(np.mean(ROW**2)))
+
+
+@pytest.mark.parametrize("filler", [0.0, -np.inf])
+def test_filler_with_a_bias_is_still_filler(filler):
+    def body(x, y):
+        asc.duplicate(bias := tile(), 0.5, 16)
+        asc.add(row := tile(), load(x, 13, filler), bias, 16)
+        asc.exp(row, row, 16)
+        store(y, reduced(asc.reduce_sum, row, 16), 1)
+
+    judge(body, np.exp(ROW + 0.5).sum())
+
+
+@FILLERS
+@pytest.mark.parametrize(
+    ("fold", "reduce", "expected"), [(asc.add, asc.reduce_sum, ROW.sum()), (asc.max, asc.reduce_max, -1)]
+)
+def test_two_pieces_are_folded_into_a_third_buffer(filler, fold, reduce, expected):
+    def body(x, y):
+        fold(both := tile(), load(x, 8), load(x[8:], 5, filler), 8)
+        store(y, reduced(reduce, both, 8), 1)
+
+    judge(body, expected)

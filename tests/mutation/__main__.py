@@ -1,9 +1,10 @@
-"""Measure every mutant and print the tables of docs/mutants.md: `PYTHONPATH=tests python -m mutation`."""
+"""Measure every mutant and print the figures of docs/mutants.md: `PYTHONPATH=tests python -m mutation`."""
 
 import sys
 import warnings
 from collections import Counter
 from itertools import groupby
+from operator import attrgetter
 
 from mutation.measure import VERDICTS, measure, mutants
 from tqdm import tqdm
@@ -23,15 +24,16 @@ def counts(name, outcomes):
     return [name, distinct, len(outcomes), *map(verdicts.__getitem__, VERDICTS), wrong["missed"], wrong["false alarm"]]
 
 
-def print_counts(head, outcomes, key):
+def print_counts(outcomes):
+    key = attrgetter("edit.mutation")
     rows = [counts(name, list(group)) for name, group in groupby(sorted(outcomes, key=key), key)]
-    heads = [head, "mutants", "trials", *VERDICTS, "missed", "false alarms"]
+    heads = ["mutation", "mutants", "trials", *VERDICTS, "missed", "false alarms"]
     print_table([head.capitalize() for head in heads], [*rows, counts("all", outcomes)])
 
 
 def print_harms(outcomes):
     harms = Counter(kind for outcome in outcomes for kind in outcome.harms)
-    print_table(["Harm", "Trials"], [[f"`{kind}`", count] for kind, count in harms.most_common()])
+    print("\n" + ", ".join(f"{count:,} `{kind}`" for kind, count in harms.most_common()))
     racy = [o for o in outcomes if o.harms and o.harms <= {"race", "core-race"}]
     print(f"\nOnly races: {len(racy):,} trials; another schedule changed {sum(o.schedule_shows for o in racy):,}.")
 
@@ -40,10 +42,8 @@ def main():
     warnings.simplefilter("ignore", tilemu.KernelWarning)
     measured = [measure(*mutant) for mutant in tqdm(mutants(), disable=None)]
     outcomes = [outcome for outcome in measured if outcome]
-    print_counts("mutation", outcomes, lambda outcome: outcome.edit.mutation)
-    print_counts("subject", outcomes, lambda outcome: outcome.case.subject)
+    print_counts(outcomes)
     print_harms(outcomes)
-    print(f"Harmful in at least one case: {len({outcome.mutant for outcome in outcomes if outcome.harms}):,} mutants.")
     print(f"Left out, as the kernel's own Python fails: {len(measured) - len(outcomes)} trials.")
     wrong = [outcome for outcome in outcomes if outcome.disagreement]
     print(f"Disagreements: {len(wrong)}.")
