@@ -1,4 +1,4 @@
-"""Lets code written for pyasc run unedited: `import asc` gives tilemu, and torch's "npu" device is the CPU."""
+"""Lets code written for pyasc run unedited: `import asc` gives tilemu, and torch's "npu" device lies on the CPU."""
 
 import importlib
 import re
@@ -12,7 +12,7 @@ from typing import Any
 from tilemu.frontends.pyasc.unsupported import Unsupported
 
 _MODULES = re.compile(
-    r"asc(\.adv|\.experimental(\.asctile.*)?|\.runtime(\.config|\.jit)?|\.lib(\.host|\.runtime(\.interface)?)?"
+    r"asc(\.adv|\.experimental(\.asctile.*)?|\.runtime(\.config|\.jit)?|\.lib(\.host|\.runtime(\.interface|\.support)?)?"
     r"|\.language(\.(adv|basic|core|fwk)(\.[a-z_]+)?)?)?|asctile.*|torch_npu(\.npu|\.contrib(\.transfer_to_npu)?)?"
 )
 _HOST_MODULES = {

@@ -26,7 +26,7 @@ class Summary:
                 self._faults.setdefault(key, replace(fault, count=0)).count += fault.count
 
     def add_run(self, run: Run) -> None:
-        self.add(1, run.faults)
+        self.add(run.cores > 0, run.faults)  # a Run with no cores holds a fault of the host
 
     @property
     def faults(self) -> list[Fault]:

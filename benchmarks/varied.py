@@ -71,7 +71,7 @@ def timed(call):
 
 def first_launch(row, size=None, step=1):
     """The seconds of a launch, which must have no fault and give the right result."""
-    with tilemu.capture() as runs:
+    with tilemu.capture(ignore="portability") as runs:  # some use calls that only Ascend C has
         prepare(row, WARM_UP, step)()
         call = prepare(row, size, step)
         seconds, outputs = timed(call)

@@ -17,7 +17,7 @@ def as_numpy(value: Any) -> Array:
     """A NumPy array that shares the memory of a NumPy, JAX or CPU torch array."""
     if not is_torch(value):
         return np.asarray(value)
-    if value.device.type != "cpu":
+    if not value.is_cpu:
         raise ValueError(f"the torch tensor is on {value.device}; move it with .cpu()")
     torch = sys.modules["torch"]
     tensor = value.detach().resolve_conj().resolve_neg()

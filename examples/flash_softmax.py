@@ -1,6 +1,7 @@
 """Softmax over float32 rows that are too long for one call, in pieces.
 
 SoftmaxFlashV2 carries each row's max and sum from piece to piece. SimpleSoftMax then divides, in a second pass.
+Ascend C has these calls, but pyasc does not, so their lines silence the portability warning.
 """
 
 import numpy as np
@@ -26,7 +27,8 @@ def piece_shape(rows: int, columns_left: int, piece: int):
     count = columns_left
     if count > piece:
         count = piece
-    return count, asc.adv.SoftMaxShapeInfo(rows, asc.ceildiv(count, BLOCK) * BLOCK, rows, count)
+    padded = asc.ceildiv(count, BLOCK) * BLOCK
+    return count, asc.adv.SoftMaxShapeInfo(rows, padded, rows, count)  # tilemu: ignore[portability]
 
 
 @asc.jit
@@ -57,9 +59,11 @@ def flash_softmax_kernel(x, y, rows: int, columns: int, struct, scratch_bytes: i
             part = load(in_queue, x_gm[row * columns + column :], height, columns, count)
             # Only max and sum are kept. Attention would also multiply its earlier results by `rescale`.
             if column == 0:
-                asc.adv.softmax_flash_v2(part, total, largest, part, None, None, None, struct, shapes, scratch)
+                asc.adv.softmax_flash_v2(  # tilemu: ignore[portability]
+                    part, total, largest, part, None, None, None, struct, shapes, scratch
+                )
             else:
-                asc.adv.softmax_flash_v2(
+                asc.adv.softmax_flash_v2(  # tilemu: ignore[portability]
                     part, total, largest, part, rescale, total, largest, struct, shapes, scratch, is_update=True
                 )
             in_queue.free_tensor(part)
@@ -68,7 +72,9 @@ def flash_softmax_kernel(x, y, rows: int, columns: int, struct, scratch_bytes: i
             count, shapes = piece_shape(height, columns - column, piece)
             part = load(in_queue, x_gm[row * columns + column :], height, columns, count)
             out = out_queue.alloc_tensor(asc.float32)
-            asc.adv.simple_softmax(out, total, largest, part, struct, scratch, shape_info=shapes)
+            asc.adv.simple_softmax(  # tilemu: ignore[portability]
+                out, total, largest, part, struct, scratch, shape_info=shapes
+            )
             out_queue.enque(out)
             in_queue.free_tensor(part)
             out = out_queue.deque(asc.float32)

@@ -1,4 +1,7 @@
-"""The library's LogSoftMax over float16 rows, in ND and NZ. As on the chip, its logarithm is base 10."""
+"""The library's LogSoftMax over float16 rows, in ND and NZ. As on the chip, its logarithm is base 10.
+
+Ascend C has this call, but pyasc does not, so its lines silence the portability warning.
+"""
 
 import numpy as np
 
@@ -40,8 +43,8 @@ def log_softmax_kernel(x, y, rows: int, columns: int, struct, scratch_bytes: int
 
         src = in_queue.deque(asc.float16)
         dst = out_queue.alloc_tensor(asc.float16)
-        shapes = asc.adv.SoftMaxShapeInfo(count, pitch, count, columns)
-        asc.adv.log_softmax(
+        shapes = asc.adv.SoftMaxShapeInfo(count, pitch, count, columns)  # tilemu: ignore[portability]
+        asc.adv.log_softmax(  # tilemu: ignore[portability]
             dst, total, largest, src, struct, scratch.get(asc.uint8), data_format_nz=nz, shape_info=shapes
         )
         out_queue.enque(dst)

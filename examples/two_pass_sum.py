@@ -3,9 +3,10 @@
 import numpy as np
 
 from tilemu import asc
+from tilemu.asc.config import KernelType
 
 
-@asc.jit(kernel_type=asc.KernelType.MIX_AIV_1_0)  # the type that sync_all needs
+@asc.jit(kernel_type=KernelType.MIX_AIV_1_0)  # the type that sync_all needs
 def sum_kernel(x, partials, result, length: int, tile: int):
     x_gm, partials_gm, result_gm = asc.GlobalTensor(), asc.GlobalTensor(), asc.GlobalTensor()
     x_gm.set_global_buffer(x)

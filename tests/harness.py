@@ -28,7 +28,7 @@ def sync(event, event_id=0):
 
 
 @asc.jit
-def _launcher(body: asc.ConstExpr, *arrays):
+def _launcher(body: asc.ConstExpr, *arrays):  # tilemu: ignore[portability]
     body(*arrays)
 
 

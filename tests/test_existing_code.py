@@ -102,15 +102,46 @@ def test_only_pyascs_modules_resolve(python, tmp_path):
         assert message in python("-m", "tilemu", "run", "bad.py").stderr
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
-def test_the_npu_device_is_the_cpu(python, tmp_path):
-    (tmp_path / "npu.py").write_text(
-        "import torch, torch_npu\nfrom kernel import fill\n"
-        "made = [torch.zeros(16, device='npu:0'), torch.zeros(16).npu(), torch.zeros(16).to(torch.device('npu', 0))]\n"
-        "torch.npu.synchronize()\n"
-        "print([fill(16, x).sum().item() for x in made], isinstance(made[0].device, torch.device))"
+IN_CHILDREN = """
+import multiprocessing, os, subprocess, sys
+from kernel import fill
+
+if __name__ == "__main__":
+    os.chdir(os.path.dirname(__file__))
+    if sys.argv[1] == "subprocess":
+        subprocess.run([sys.executable, "script.py", "24"])
+    elif sys.argv[1] == "unjoined":
+        multiprocessing.get_context("fork").Process(target=fill, args=[24]).start()
+    else:
+        with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
+            pool.map(fill, [24])
+    fill(16)
+"""
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn", "subprocess", "unjoined"])
+def test_the_faults_of_child_processes_count(python, tmp_path, start):
+    (tmp_path / "parent.py").write_text(IN_CHILDREN)
+    done = python("-m", "tilemu", "run", "--collect", "parent.py", start)
+    assert done.returncode == 1
+    assert "2 launch(es), 1 error(s)" in done.stderr
+
+
+def test_device_info_counts_the_cores(python, tmp_path):
+    (tmp_path / "cores.py").write_text(
+        "import asc.lib.runtime as rt\n"
+        "from asc.lib.runtime.support import DeviceInfoType, DeviceModuleType as Module\n"
+        "for module in Module.RT_MODULE_TYPE_VECTOR_CORE, Module.RT_MODULE_TYPE_AICORE:\n"
+        "    print(rt.device_info(module, DeviceInfoType.INFO_TYPE_CORE_NUM))"
     )
-    assert python("-m", "tilemu", "run", "npu.py").stdout == "[16.0, 16.0, 16.0] True\n"
+    assert python("-m", "tilemu", "run", "--soc", "910B2", "cores.py").stdout.split() == ["48", "24"]
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
+def test_the_npu_device(python):
+    """Those tests patch torch, so they get a process of their own."""
+    done = python("-m", "pytest", "--tilemu=collect", "-q", str(Path(__file__).with_name("on_npu.py")))
+    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.filterwarnings("error::tilemu.KernelWarning")

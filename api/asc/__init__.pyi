@@ -569,6 +569,8 @@ def create_vec_index(dst: LocalTensor, first_value: float, mask: int | Sequence[
         repeat_times: The number of repeats. A repeat is 256 bytes: 8 blocks of 32.
         dst_blk_stride: The step between the blocks of a repeat, in 32-byte blocks.
         dst_rep_stride: The step between repeats, in 32-byte blocks.
+
+    pyasc has no such call.
     """
 
 def cross_core_set_flag(flag_id: int, mode_id: int, pipe: PipeID) -> None:
@@ -873,7 +875,10 @@ def gatherb(dst: LocalTensor, src0: LocalTensor, offset: LocalTensor, repeat_tim
     """
 
 def get_acc_val() -> int:
-    """The bits of the sum that the count form of `reduce_sum` last made."""
+    """The bits of the sum that the count form of `reduce_sum` last made.
+
+    pyasc has no such call.
+    """
 
 def get_arch_version(core_version: object = None) -> int:
     """The chip's architecture, such as 2201."""
@@ -903,7 +908,10 @@ def get_program_counter() -> int:
     """The number of the calling line."""
 
 def get_reduce_max_min_count() -> tuple[int, ...]:
-    """The bits of the best value in all repeats of the last whole maximum or minimum, and its index."""
+    """The bits of the best value in all repeats of the last whole maximum or minimum, and its index.
+
+    pyasc has no such call.
+    """
 
 def get_sort_len(elem_count: int, dtype: DataType = float32) -> int:
     """The elements of `dtype` that `elem_count` sorted records take.
@@ -951,13 +959,18 @@ def ib_wait(gm_workspace: GlobalTensor, ub_workspace: LocalTensor, block_idx: in
     """
 
 def init_determine_compute_workspace(gm_workspace: GlobalTensor, ub_workspace: LocalTensor) -> None:
-    """Prepare the workspaces of `wait_pre_block` and `notify_next_block`."""
+    """Prepare the workspaces of `wait_pre_block` and `notify_next_block`.
+
+    pyasc has no such call.
+    """
 
 def init_global_memory(dst: GlobalTensor, count: int, value: float) -> None:
     """Set `count` elements of GM to `value`, in larger pieces than `init_output`, and before any later copy to GM.
 
     Args:
         count: The number of elements.
+
+    pyasc has no such call.
     """
 
 def init_output(dst: GlobalTensor, count: int, value: float = 0) -> None:
@@ -965,6 +978,8 @@ def init_output(dst: GlobalTensor, count: int, value: float = 0) -> None:
 
     Args:
         count: The number of elements.
+
+    pyasc has no such call.
     """
 
 def init_soc_state() -> None:

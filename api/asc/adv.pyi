@@ -74,6 +74,8 @@ def adjust_softmax_res(result: LocalTensor, max: LocalTensor, from_bits: int, to
         max: One value for each row, repeated over a 32-byte block.
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
         data_format_nz: Whether the tensors are in the NZ layout.
+
+    pyasc has no such call.
     """
 
 def antiquant(dst: LocalTensor, src: LocalTensor, offset: LocalTensor | float | None, scale: LocalTensor | float, k: int, shape_info: AntiQuantShapeInfo | None = None, temp_buffer: LocalTensor | None = None, is_transpose: bool = False) -> None:
@@ -85,6 +87,8 @@ def antiquant(dst: LocalTensor, src: LocalTensor, offset: LocalTensor | float | 
         k: The length of the axis along which a scale is shared, in elements.
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def arange(dst: LocalTensor, first_value: float, diff_value: float, count: int) -> None:
@@ -93,6 +97,8 @@ def arange(dst: LocalTensor, first_value: float, diff_value: float, count: int) 
     Args:
         first_value: A number, converted to the type of the elements.
         count: The number of elements.
+
+    pyasc has no such call.
     """
 
 def asin(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -148,6 +154,8 @@ def broadcast(dst: LocalTensor, src: LocalTensor, dst_shape: Sequence[int], src_
         dst_shape: The length of each axis, in elements.
         src_shape: The length of each axis, in elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def ceil(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -166,6 +174,8 @@ def clamp_max(dst: LocalTensor, src: LocalTensor, scalar: float, count: int | No
         scalar: A number, converted to the type of the elements.
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def clamp_min(dst: LocalTensor, src: LocalTensor, scalar: float, count: int | None = None, temp_buffer: LocalTensor | None = None) -> None:
@@ -175,6 +185,8 @@ def clamp_min(dst: LocalTensor, src: LocalTensor, scalar: float, count: int | No
         scalar: A number, converted to the type of the elements.
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def concat(dst: LocalTensor, src: LocalTensor, tmp: LocalTensor, repeat_time: int) -> None:
@@ -208,6 +220,8 @@ def cumsum(dst: LocalTensor, last_row: LocalTensor | None, src: LocalTensor, inf
 
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def deepnorm(dst: LocalTensor, mean: LocalTensor, variance: LocalTensor, src: LocalTensor, gx: LocalTensor, beta: LocalTensor, gamma: LocalTensor, alpha: float, epsilon: float, tiling: LayerNormTiling, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -217,6 +231,8 @@ def deepnorm(dst: LocalTensor, mean: LocalTensor, variance: LocalTensor, src: Lo
         tiling: The split into tiles that the host computed; its lengths count elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def dequant(dst: LocalTensor, src: LocalTensor, scale: LocalTensor | float, params: DequantParams | int | None = None, temp_buffer: LocalTensor | None = None, mode: DeQuantMode = DeQuantMode.DEQUANT_WITH_SINGLE_ROW) -> None:
@@ -226,6 +242,8 @@ def dequant(dst: LocalTensor, src: LocalTensor, scale: LocalTensor | float, para
 
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def digamma(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -243,6 +261,8 @@ def dropout(dst: LocalTensor, src: LocalTensor, mask: LocalTensor, keep_prob: fl
     Args:
         mask: The lanes of each repeat: how many, or two 64-bit words of bits, low first. In counter mode, elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def erf(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -286,6 +306,8 @@ def faster_gelu(dst: LocalTensor, src: LocalTensor, count: int | None = None, te
     Args:
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def faster_gelu_v2(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, high_precision: bool = False, high_performance: bool = False) -> None:
@@ -294,6 +316,8 @@ def faster_gelu_v2(dst: LocalTensor, src: LocalTensor, count: int | None = None,
     Args:
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def floor(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -312,6 +336,8 @@ def fmod(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int | No
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def frac(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -330,6 +356,8 @@ def geglu(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int | N
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def gelu(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, high_precision: bool = False, high_performance: bool = False) -> None:
@@ -338,6 +366,8 @@ def gelu(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buff
     Args:
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 @overload
@@ -365,6 +395,8 @@ def layernorm(output: LocalTensor, output_mean: LocalTensor, output_rstd: LocalT
         tiling: The split into tiles that the host computed; its lengths count elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def layernorm_grad(output_pd_x: LocalTensor, res_for_gamma: LocalTensor, input_dy: LocalTensor, input_x: LocalTensor, input_variance: LocalTensor, input_mean: LocalTensor, input_gamma: LocalTensor, epsilon: float, tiling: LayerNormGradTiling, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -374,6 +406,8 @@ def layernorm_grad(output_pd_x: LocalTensor, res_for_gamma: LocalTensor, input_d
         tiling: The split into tiles that the host computed; its lengths count elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def layernorm_grad_beta(output_pd_gamma: LocalTensor, output_pd_beta: LocalTensor, res_for_gamma: LocalTensor, input_dy: LocalTensor, tiling: LayerNormGradTiling, temp_buffer: LocalTensor | None = None) -> None:
@@ -382,6 +416,8 @@ def layernorm_grad_beta(output_pd_gamma: LocalTensor, output_pd_beta: LocalTenso
     Args:
         tiling: The split into tiles that the host computed; its lengths count elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def lgamma(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -409,6 +445,8 @@ def log10(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buf
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def log2(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -418,6 +456,8 @@ def log2(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buff
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def log_softmax(dst: LocalTensor, sum: LocalTensor, max: LocalTensor, src: LocalTensor, tiling: SoftMaxTiling, temp_buffer: LocalTensor | None = None, reuse_source: bool = False, data_format_nz: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None) -> None:
@@ -431,6 +471,8 @@ def log_softmax(dst: LocalTensor, sum: LocalTensor, max: LocalTensor, src: Local
         reuse_source: Whether the call may overwrite its source.
         data_format_nz: Whether the tensors are in the NZ layout.
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
+
+    pyasc has no such call.
     """
 
 def mean(dst: LocalTensor, src: LocalTensor, params: SumParams, temp_buffer: LocalTensor | None = None, accumulator: DataType | None = None) -> None:
@@ -438,6 +480,8 @@ def mean(dst: LocalTensor, src: LocalTensor, params: SumParams, temp_buffer: Loc
 
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def normalize(output: LocalTensor, output_rstd: LocalTensor, input_mean: LocalTensor, input_variance: LocalTensor, input_x: LocalTensor, gamma: LocalTensor | None, beta: LocalTensor | None, epsilon: float, para: LayerNormPara, temp_buffer: LocalTensor | None = None) -> None:
@@ -445,6 +489,8 @@ def normalize(output: LocalTensor, output_rstd: LocalTensor, input_mean: LocalTe
 
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def pad(dst: LocalTensor, src: LocalTensor, params: PadParams, tiling: PadTiling, temp_buffer: LocalTensor | None = None) -> None:
@@ -453,6 +499,8 @@ def pad(dst: LocalTensor, src: LocalTensor, params: PadParams, tiling: PadTiling
     Args:
         tiling: The split into tiles that the host computed; its lengths count elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def power(dst: LocalTensor, src0: LocalTensor | float, src1: LocalTensor | float, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -483,6 +531,8 @@ def reduce_all(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern
         shape: The length of each axis, in elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def reduce_any(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -492,6 +542,8 @@ def reduce_any(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern
         shape: The length of each axis, in elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def reduce_max(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -501,6 +553,8 @@ def reduce_max(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern
         shape: The length of each axis, in elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def reduce_mean(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -510,6 +564,8 @@ def reduce_mean(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], patter
         shape: The length of each axis, in elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def reduce_min(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -519,6 +575,8 @@ def reduce_min(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern
         shape: The length of each axis, in elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def reduce_prod(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -528,6 +586,8 @@ def reduce_prod(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], patter
         shape: The length of each axis, in elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def reduce_sum(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern: ReducePattern = ReducePattern.AR, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -537,6 +597,8 @@ def reduce_sum(dst: LocalTensor, src: LocalTensor, shape: Sequence[int], pattern
         shape: The length of each axis, in elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def reglu(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -546,6 +608,8 @@ def reglu(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int | N
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def rmsnorm(dst: LocalTensor, src: LocalTensor, gamma: LocalTensor, epsilon: float, tiling: RmsNormTiling, temp_buffer: LocalTensor | None = None, basic_block: bool = False) -> None:
@@ -587,6 +651,8 @@ def select(dst: LocalTensor, scalar: float, src1: LocalTensor, mask: LocalTensor
         scalar: A number, converted to the type of the elements.
         mask: The lanes of each repeat: how many, or two 64-bit words of bits, low first. In counter mode, elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def sigmoid(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -596,6 +662,8 @@ def sigmoid(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_b
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def sign(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -614,6 +682,8 @@ def silu(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buff
         count: The number of elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def simple_softmax(dst: LocalTensor, sum: LocalTensor, max: LocalTensor, src: LocalTensor, tiling: SoftMaxTiling, temp_buffer: LocalTensor | None = None, reuse_source: bool = False, basic_block: bool = False, data_format_nz: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None, config: SoftmaxConfig | None = None) -> None:
@@ -628,6 +698,8 @@ def simple_softmax(dst: LocalTensor, sum: LocalTensor, max: LocalTensor, src: Lo
         basic_block: Whether to take the quicker path, which only some shapes allow.
         data_format_nz: Whether the tensors are in the NZ layout.
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
+
+    pyasc has no such call.
     """
 
 def sin(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -672,6 +744,8 @@ def softmax_flash(dst: LocalTensor, sum: LocalTensor, max: LocalTensor, src: Loc
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
         temp_buffer: Scratch in the UB, which the call overwrites.
         basic_block: Whether to take the quicker path, which only some shapes allow.
+
+    pyasc has no such call.
     """
 
 def softmax_flash_v2(dst_tensor: LocalTensor, exp_sum_tensor: LocalTensor, max_tensor: LocalTensor, src_tensor: LocalTensor, exp_max_tensor: LocalTensor | None, in_exp_sum_tensor: LocalTensor | None, in_max_tensor: LocalTensor | None, tiling: SoftMaxTiling, softmax_shape_info: SoftMaxShapeInfo | ShapeInfo | None = None, shared_tmp_buffer: LocalTensor | None = None, out_reduce_max: LocalTensor | None = None, is_update: bool = False, is_reuse_source: bool = False, is_basic_block: bool = False, is_data_format_nz: bool = False, config: SoftmaxConfig | None = None) -> None:
@@ -684,6 +758,8 @@ def softmax_flash_v2(dst_tensor: LocalTensor, exp_sum_tensor: LocalTensor, max_t
         is_reuse_source: Whether the call may overwrite its source.
         is_basic_block: Whether to take the quicker path, which only some shapes allow.
         is_data_format_nz: Whether the tensors are in the NZ layout.
+
+    pyasc has no such call.
     """
 
 def softmax_flash_v3(dst: LocalTensor, mean: LocalTensor, exp_sum: LocalTensor, max: LocalTensor, src: LocalTensor, exp_max: LocalTensor | None, in_mean: LocalTensor | None, in_exp_sum: LocalTensor | None, in_max: LocalTensor | None, tiling: SoftMaxTiling, params: SoftMaxParams, temp_buffer: LocalTensor | None = None, is_update: bool = False) -> None:
@@ -693,6 +769,8 @@ def softmax_flash_v3(dst: LocalTensor, mean: LocalTensor, exp_sum: LocalTensor, 
         max: One value for each row, repeated over a 32-byte block.
         tiling: The split into tiles that the host computed; its lengths count elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def softmax_grad(dst: LocalTensor, grad: LocalTensor, src: LocalTensor, tiling: SoftMaxTiling, temp_buffer: LocalTensor | None = None, is_front: bool = False, reuse_source: bool = False, data_format_nz: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None) -> None:
@@ -704,6 +782,8 @@ def softmax_grad(dst: LocalTensor, grad: LocalTensor, src: LocalTensor, tiling: 
         reuse_source: Whether the call may overwrite its source.
         data_format_nz: Whether the tensors are in the NZ layout.
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
+
+    pyasc has no such call.
     """
 
 def softmax_grad_front(dst: LocalTensor, grad: LocalTensor, src: LocalTensor, tiling: SoftMaxTiling, temp_buffer: LocalTensor | None = None, basic_block: bool = False, data_format_nz: bool = False, shape_info: SoftMaxShapeInfo | ShapeInfo | None = None) -> None:
@@ -715,6 +795,8 @@ def softmax_grad_front(dst: LocalTensor, grad: LocalTensor, src: LocalTensor, ti
         basic_block: Whether to take the quicker path, which only some shapes allow.
         data_format_nz: Whether the tensors are in the NZ layout.
         shape_info: The shape in elements, with and without padding. None takes the tensor's own.
+
+    pyasc has no such call.
     """
 
 def sum(dst: LocalTensor, src: LocalTensor, params: SumParams, temp_buffer: LocalTensor | None = None) -> None:
@@ -722,6 +804,8 @@ def sum(dst: LocalTensor, src: LocalTensor, params: SumParams, temp_buffer: Loca
 
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def swiglu(dst_tensor: LocalTensor, src_tensor0: LocalTensor, src_tensor1: LocalTensor, scalar_value: float = 1.0, shared_tmp_buffer: LocalTensor | None = None, cal_count: int | None = None) -> None:
@@ -730,6 +814,8 @@ def swiglu(dst_tensor: LocalTensor, src_tensor0: LocalTensor, src_tensor1: Local
     Args:
         shared_tmp_buffer: Scratch in the UB, which the call overwrites.
         cal_count: The number of elements.
+
+    pyasc has no such call.
     """
 
 def swish(dst: LocalTensor, src: LocalTensor, count: int, scalar_value: float) -> None:
@@ -737,6 +823,8 @@ def swish(dst: LocalTensor, src: LocalTensor, count: int, scalar_value: float) -
 
     Args:
         count: The number of elements.
+
+    pyasc has no such call.
     """
 
 def tan(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -766,6 +854,8 @@ def topk(dst_value: LocalTensor, dst_index: LocalTensor, src: LocalTensor, src_i
     Args:
         tiling: The split into tiles that the host computed; its lengths count elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def trans_data(dst: LocalTensor, src: LocalTensor, src_format: DataFormat, dst_format: DataFormat, shape: Sequence[int], temp_buffer: LocalTensor | None = None) -> None:
@@ -773,6 +863,8 @@ def trans_data(dst: LocalTensor, src: LocalTensor, src_format: DataFormat, dst_f
 
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def transpose(dst: LocalTensor, src: LocalTensor, transpose_type: TransposeType, tiling: TransposeTiling, temp_buffer: LocalTensor | None = None) -> None:
@@ -781,6 +873,8 @@ def transpose(dst: LocalTensor, src: LocalTensor, transpose_type: TransposeType,
     Args:
         tiling: The split into tiles that the host computed; its lengths count elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def trunc(dst: LocalTensor, src: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:
@@ -798,6 +892,8 @@ def unpad(dst: LocalTensor, src: LocalTensor, params: UnPadParams, tiling: UnPad
     Args:
         tiling: The split into tiles that the host computed; its lengths count elements.
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def welford_finalize(output_mean: LocalTensor, output_variance: LocalTensor, input_mean: LocalTensor, input_variance: LocalTensor, para: WelfordFinalizePara, counts: LocalTensor | None = None, temp_buffer: LocalTensor | None = None) -> None:
@@ -805,6 +901,8 @@ def welford_finalize(output_mean: LocalTensor, output_variance: LocalTensor, inp
 
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
+
+    pyasc has no such call.
     """
 
 def welford_update(output_mean: LocalTensor, output_variance: LocalTensor, input_mean: LocalTensor, input_variance: LocalTensor, input_x: LocalTensor, para: WelfordUpdateParam, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False, is_inplace: bool = False) -> None:
@@ -813,6 +911,8 @@ def welford_update(output_mean: LocalTensor, output_variance: LocalTensor, input
     Args:
         temp_buffer: Scratch in the UB, which the call overwrites.
         is_reuse_source: Whether the call may overwrite its source.
+
+    pyasc has no such call.
     """
 
 def xor(dst: LocalTensor, src0: LocalTensor, src1: LocalTensor, count: int | None = None, temp_buffer: LocalTensor | None = None, is_reuse_source: bool = False) -> None:

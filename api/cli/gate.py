@@ -44,7 +44,7 @@ def watching(args: argparse.Namespace, *, show: bool = True, **options: Any) -> 
 
     def observe(run: Run) -> None:
         summary.add_run(run)
-        if profile:
+        if profile and run.cores:
             profile.add(run)
 
     with observed(observe, soc=args.soc, ignore=args.ignore, strict=args.strict, **options):

@@ -69,6 +69,7 @@ def _run_program(args: argparse.Namespace) -> int:
 
 def _run_script(args: argparse.Namespace) -> int:
     from tilemu import compat
+    from tilemu.cli import children
     from tilemu.emulator.faults import KernelError
 
     if not os.path.isfile(args.script):
@@ -76,10 +77,11 @@ def _run_script(args: argparse.Namespace) -> int:
     compat.install()
     sys.argv = [args.script, *args.args]
     sys.path.insert(0, os.path.dirname(os.path.abspath(args.script)))
-    status = 0
-    with gate.watching(args, on_fault="collect" if args.collect else None, budget=args.budget) as summary:
+    status, options = 0, {"on_fault": "collect" if args.collect else None, "budget": args.budget}
+    gated = {"soc": args.soc, "ignore": args.ignore, "strict": args.strict}
+    with gate.watching(args, **options) as summary, children.followed(summary, **options, **gated):
         try:
-            runpy.run_path(args.script, run_name="__main__")
+            runpy.run_path(os.path.abspath(args.script), run_name="__main__")
         except KernelError:
             status = 1
         except SystemExit as exit:

@@ -29,6 +29,8 @@ class Arguments:
     ) -> None:
         self.launch = launch
         self.structs: dict[str, Any] = {}
+        self._on_npu: dict[str, Marked] = {}
+        self._device: Any = None
         try:
             self.bound = signature.bind(*args, **kwargs)
             self.bound.apply_defaults()
@@ -47,10 +49,29 @@ class Arguments:
                 self.bound.arguments[name] = value
         except TypeError as error:
             raise TypeError(f"{launch.run.kernel}: {error}") from None
-        for one, other in combinations(launch.arguments, 2):  # pyasc copies each array to the device on its own
+        for one, other in combinations(launch.arguments, 2):  # pyasc copies each host array to the device on its own
             if np.may_share_memory(one.source, other.source):
                 one.unshare()
                 other.unshare()
+        if self._on_npu:
+            self._place_npu_tensors()
+
+    def _place_npu_tensors(self) -> None:
+        """They are placed together, since some may be one memory. Until then their names stand in for them."""
+        from tilemu.frontends.pyasc.device_memory import DeviceArguments  # it imports torch
+
+        self._device = DeviceArguments(self.launch, self._on_npu)
+        addresses = self._device.addresses
+        for name, value in self.bound.arguments.items():
+            if name in addresses:
+                self.bound.arguments[name] = addresses[name]
+            elif any(key.startswith(f"{name}[") for key in addresses):
+                self.bound.arguments[name] = tuple(addresses[v] if isinstance(v, str) else v for v in value)
+
+    def keep_writes(self) -> None:
+        """After a launch that has succeeded, device memory remembers what was written."""
+        if self._device:
+            self._device.keep_writes()
 
     def for_one_core(self) -> inspect.BoundArguments:
         if self.structs:
@@ -69,6 +90,10 @@ class Arguments:
                 f"{name} is a {type(value).__name__}; a kernel takes arrays, numbers and Structs, and anything else as "
                 "a parameter annotated asc.ConstExpr"
             )
+        marked = value if isinstance(value, Marked) else Marked(value)
+        if getattr(marked.array, "is_npu", False):
+            self._on_npu[name] = marked
+            return name
         argument = self.launch.argument(name, value)
         return GlobalAddress(argument, DataType("int8" if argument.dtype == bool else argument.dtype))
 

@@ -9,7 +9,6 @@ import itertools
 import operator
 import sys
 from collections.abc import Callable
-from functools import cached_property
 from types import FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
@@ -20,14 +19,16 @@ from tilemu.emulator.machine.scheduler import execute
 from tilemu.emulator.reporting import out_of_scope
 from tilemu.emulator.run import Run
 from tilemu.emulator.runtime.enums import KernelType
-from tilemu.emulator.sites import Line, Site
-from tilemu.frontends.pyasc import control, portability
+from tilemu.frontends.pyasc import control
 from tilemu.frontends.pyasc.allocators import LocalTensorAuto
 from tilemu.frontends.pyasc.arguments import HOST_NUMBERS, Arguments
 from tilemu.frontends.pyasc.frames import SiteFinder, finder, user_frames, warn_unportable
 from tilemu.frontends.pyasc.insert_sync import PyascPolicy
-from tilemu.frontends.pyasc.scalars import Scalar, as_runtime
+from tilemu.frontends.pyasc.portability.expressions import closure_of
+from tilemu.frontends.pyasc.portability.launches import findings
+from tilemu.frontends.pyasc.scalars import as_runtime
 from tilemu.frontends.pyasc.state import CoreState, LaunchState, state
+from tilemu.frontends.pyasc.watchdog import watching_for_idle_loops
 from tilemu.kernels.callers import caller_site
 
 P = ParamSpec("P")
@@ -67,10 +68,6 @@ class Kernel(Generic[P, R]):
     def __repr__(self) -> str:
         return f"<kernel {self.fn.__name__}; launch it as {self.fn.__name__}[cores](...)>"
 
-    @cached_property
-    def findings(self) -> list[portability.Finding]:
-        return portability.find(self.fn, self.constants)
-
     def __getitem__(self, config: Any) -> Callable[..., Run]:
         cores = config[0] if isinstance(config, tuple) and config else config  # the stream makes no difference
         if isinstance(cores, bool) or not hasattr(cores, "__index__"):
@@ -91,27 +88,33 @@ class Kernel(Generic[P, R]):
         launch = Launch(self.fn.__name__, blocks, site, per_block=per_block, vector_only=vector_only, policy=policy)
         arguments = Arguments(launch, self.signature, self.constants, args, kwargs)
         shared, sites = LaunchState(policy), SiteFinder(site)
+        unportable = findings(self, arguments.bound.arguments)
 
         def run_core(core: Core) -> None:
             state.set(own := CoreState(shared))
             finder.set(sites)
             bound = arguments.for_one_core()
+            while unportable:  # the first core reports them
+                warn_unportable(*unportable.pop(0))
             self._call(*bound.args, **bound.kwargs)
             if own.pipe:
                 own.pipe.destroy(site)
 
         try:
-            return execute(launch, run_core)
+            with watching_for_idle_loops(launch.settings.budget):
+                run = execute(launch, run_core)
         except KernelError as error:
             error.__traceback__ = user_frames(error.__traceback__)
             raise
+        arguments.keep_writes()
+        return run
 
     def _uses_automatic_tensors(self, seen: set[object]) -> bool:
         """Whether this kernel, or one that it can call, names LocalTensorAuto."""
         seen.add(self)
         names = self.fn.__code__.co_names
         found = [self.fn.__globals__.get(name) for name in names]
-        found += [cell.cell_contents for cell in self.fn.__closure__ or ()]
+        found += closure_of(self.fn).values()
         found += [vars(module).get(name) for module in found if isinstance(module, ModuleType) for name in names]
         return any(
             value is LocalTensorAuto
@@ -121,17 +124,12 @@ class Kernel(Generic[P, R]):
 
     def _call(self, *args: Any, **kwargs: Any) -> Any:
         """Run as a function on the current core. Numbers become runtime values, unless they are ConstExpr."""
-        entered = state.get().launch.constants
+        state.get().launch  # noqa: B018 - raises outside a kernel
         if kwargs or len(args) != len(self.is_constant):
             bound = self.signature.bind(*args, **kwargs)
             bound.apply_defaults()
             args = bound.args
             kwargs = {name: v if name in self.constants else as_runtime(v) for name, v in bound.kwargs.items()}
-        constants = tuple(itertools.compress(args, self.is_constant))
-        if kwargs:
-            constants += tuple(value for name, value in kwargs.items() if name in self.constants)
-        if entered.get(self) != constants:
-            self._enter(constants, args, kwargs)
         values = [
             as_runtime(value) if isinstance(value, HOST_NUMBERS) and not constant else value
             for value, constant in itertools.zip_longest(args, self.is_constant[: len(args)])
@@ -144,22 +142,6 @@ class Kernel(Generic[P, R]):
 
     else:
         __call__ = _call
-
-    def _enter(self, constants: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        """Warn of what pyasc would do otherwise, the first time in a launch and whenever the constants change."""
-        name, entered = self.fn.__name__, state.get().launch.constants
-        if any(isinstance(value, Scalar) for value in constants):
-            warn_unportable(f"pyasc cannot pass a runtime value as a ConstExpr of {name}", "Drop the annotation.")
-        elif self in entered:
-            summary = f"pyasc translates {name} once, so this call would get the first call's ConstExpr values"
-            warn_unportable(summary, "Make them runtime parameters, or write one function for each.")
-        if self not in entered:
-            entered[self] = constants
-            given = self.signature.bind(*args, **kwargs).arguments
-            for finding in self.findings:
-                if finding.is_translated(self.fn.__globals__ | {name: given[name] for name in self.constants}):
-                    site = Site(Line(self.fn.__code__.co_filename, finding.lineno))
-                    warn_unportable(finding.summary, finding.cure, site, about=finding.summary)
 
 
 def _with_kernel_builtins(fn: Any) -> FunctionType:

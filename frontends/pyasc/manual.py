@@ -17,6 +17,7 @@ from tilemu.frontends.pyasc.global_tensor import GlobalTensor
 from tilemu.frontends.pyasc.glossary import meaning
 from tilemu.frontends.pyasc.local_tensor import LocalTensor
 from tilemu.frontends.pyasc.params import STANDS_FOR
+from tilemu.frontends.pyasc.portability import api
 
 _OURS: dict[Any, Any] = {
     **dict.fromkeys((tensors.UbView, tensors.LocalTensor), LocalTensor),
@@ -29,8 +30,8 @@ _OURS: dict[Any, Any] = {
 def documented(function: Any, call: Call, returns: type | None = None) -> Callable[..., Any]:
     """Give a function the call's name and manual. `inspect` knows one signature, so it gets the first form's."""
     function.__name__ = function.__qualname__ = call.name
-    function.__doc__ = docstring(call)
     function.call, function.signatures = call, [_signature(form, returns) for form in call.forms]
+    function.__doc__ = docstring(call) + "\n\npyasc has no such call." * (api.name_of(function) not in api.NAMES)
     function.__signature__ = function.signatures[0]
     return function  # type: ignore[no-any-return]
 

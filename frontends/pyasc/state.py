@@ -2,7 +2,7 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import cast
 
 from tilemu.emulator.memory.ub import Buffer
 from tilemu.emulator.reporting import NoCore
@@ -15,7 +15,6 @@ from tilemu.frontends.pyasc.insert_sync import PyascPolicy
 @dataclass
 class LaunchState:
     policy: PyascPolicy
-    constants: dict[object, tuple[Any, ...]] = field(default_factory=dict)  # of each function's first call
     workspace: GlobalAddress | None = None
 
 

@@ -13,7 +13,7 @@ from tilemu.tiling import round_up
 
 
 @asc.jit
-def _kernel(body: asc.ConstExpr, *addresses):
+def _kernel(body: asc.ConstExpr, *addresses):  # tilemu: ignore[portability]
     body(addresses)
 
 

@@ -28,7 +28,7 @@ def test_two_calls_through_one_function_are_two_faults():
             forward(asc.duplicate, t[1:], 0.0, 8)
             forward(asc.duplicate, t[1:], 0.0, 8)
 
-    with tilemu.capture(on_fault="collect"):
+    with tilemu.capture(on_fault="collect", ignore="portability"):
         first, second = kernel[2]().faults
     assert (first.line, first.count) == (second.line, 6)
     assert [first.stack, second.stack] == [((__file__, line),) for line in lines[:2]]

@@ -132,56 +132,17 @@ def test_a_call_that_fits_no_form_lists_the_forms():
         launch(lambda: asc.exp(local(asc.half, 0, 16), 16))
 
 
-UNPORTABLE = {
-    "for i in range(n):\n    break": "break",
-    "for i in range(n):\n    continue": "continue",
-    "if n > 0:\n    return": "return",
-    "f = lambda: 1": "lambda",
-    "a = [i for i in (1, 2)]": "comprehension",
-    "a = min(n, 3)": "builtin min",
-    "a = 0 < n < 9": "chained",
-    "a = n > 0 and n > 1 and n > 2": "two operands",
-    "a = c > 0 and c > 1": "compile-time",
-    "assert n > 0": "assert",
-    "s = 0\nfor i in range(n):\n    s += i": "rebind s",
-    "if n > 0:\n    t = 1\nu = t": "t is gone",
-    "s = n\nfor i in range(2):\n    s = s + n": "lets n change",
-    "while n < 5:\n    n += 1": "while",
-    "scaled(1)\nscaled(2)": "first call's",
-    "scaled(n)": "runtime value as a ConstExpr",
-}
-PORTABLE = [
-    "s = asc.number(0, asc.int32)\nfor i in range(n):\n    s += i",
-    "s = 0\nfor i in asc.static_range(c):\n    s += i",
-    "if c > 5:\n    print(n)",
-    "if c > 0:\n    t = 1\nelse:\n    t = 2\nu = t",
-    "for i in range(n):\n    t = i\nfor i in range(n):\n    t = i + 1\n    u = t",
-    "a = (n > 0 and n < 9) or n == 3",
-    "assert c == 1\nscaled(c)\nscaled(1)",
-    "if c > 0:\n    return",
-]
+def test_a_scalar_nan_differs_from_everything():
+    assert evaluate(lambda a: (a != a, a != 0.0, a == a), float("nan"))[0] == (True, True, False)
 
 
-def warnings_of(body, tmp_path):
-    path = tmp_path / "kernel.py"
-    head = "@asc.jit\ndef scaled(k: asc.ConstExpr[int]):\n    pass\n@asc.jit\ndef kernel(n, c: asc.ConstExpr[int]):\n"
-    path.write_text(head + "".join(f"    {line}\n" for line in body.splitlines()))
-    scope = {"asc": asc}
-    exec(compile(path.read_text(), str(path), "exec"), scope)
-    return scope["kernel"][1](3, 1).faults
+def test_gather_mask_returns_how_many_it_kept():
+    def keep_every_fourth():
+        t = local(asc.float32, 0, 128)
+        asc.duplicate(t, 1.0, 64)
+        return asc.gather_mask(t[64:], t, 3, False, 0, asc.GatherMaskParams(1, 1, 8, 0))
 
-
-@pytest.mark.parametrize("body", UNPORTABLE)
-def test_unportable_constructs(body, tmp_path):
-    (fault,) = warnings_of(body, tmp_path)
-    assert (fault.kind, fault.severity) == ("portability", "warning")
-    assert UNPORTABLE[body] in fault.summary
-    assert fault.source in body
-
-
-@pytest.mark.parametrize("body", PORTABLE)
-def test_portable_constructs(body, tmp_path):
-    assert warnings_of(body, tmp_path) == []
+    assert evaluate(keep_every_fourth) == (16, set())
 
 
 def test_arrays_on_the_scalar_stack():

@@ -1,6 +1,7 @@
 """Arguments as people bring them, rollback, threads and limits."""
 
 import pickle
+import signal
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -14,17 +15,21 @@ import tilemu
 from tilemu import asc
 from tilemu.emulator.chips import find_chip
 from tilemu.emulator.machine import sequencer
+from tilemu.frontends.pyasc import watchdog
 
 
 @asc.jit
-def reverse_rows(x, y, rows: int, width: asc.ConstExpr[int], fail: asc.ConstExpr = None):
-    tile = local(x.dtype, 0, 64)
+def reverse_rows(x, y, rows: int, width: asc.ConstExpr[int], fail: asc.ConstExpr = None):  # tilemu: ignore[portability]
+    x_gm, y_gm = asc.GlobalTensor(), asc.GlobalTensor()
+    x_gm.set_global_buffer(x)
+    y_gm.set_global_buffer(y)
+    tile = asc.LocalTensor(x.dtype, asc.TPosition.VECCALC, 0, 64)
     span = asc.DataCopyExtParams(1, width * x.dtype.sizeof())
     for row in range(rows):
-        asc.data_copy_pad(tile, on_gm(x)[row * width :], span)
-        barrier()
-        asc.data_copy_pad(on_gm(y)[(rows - 1 - row) * width :], tile, span)
-        barrier()
+        asc.data_copy_pad(tile, x_gm[row * width :], span, asc.DataCopyPadExtParams(x.dtype))
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
+        asc.data_copy_pad(y_gm[(rows - 1 - row) * width :], tile, span)
+        asc.pipe_barrier(asc.PipeID.PIPE_ALL)
     if fail:
         fail()
 
@@ -247,3 +252,17 @@ def test_names_stay_text_in_html():
     run = launch(lambda: None)
     run.kernel = "<script>"
     assert "&lt;script&gt;" in run._repr_html_()
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGVTALRM"), reason="it needs a timer signal")
+def test_a_loop_of_plain_python_uses_up_the_budget(monkeypatch):
+    def spin():
+        while True:
+            sum(range(100))
+
+    monkeypatch.setattr(watchdog, "_PATIENCE", 0.25)
+    with tilemu.capture(budget=1000):
+        (fault,) = launch(spin).faults
+    assert (fault.kind, fault.filename) == ("sync", __file__)
+    assert "plain Python" in fault.summary
+    assert signal.getitimer(signal.ITIMER_VIRTUAL) == (0, 0)

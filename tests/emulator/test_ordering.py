@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import barrier, launch, local, on_gm, sync, verdict
+from harness import barrier, launch, local, sync, verdict
 
 import tilemu
 from tilemu import asc
@@ -264,14 +264,20 @@ def test_a_hang_says_what_each_core_waits_for():
 
 @asc.jit
 def automatic(x, y, plain: asc.ConstExpr[bool]):
+    x_gm, y_gm = asc.GlobalTensor(), asc.GlobalTensor()
+    x_gm.set_global_buffer(x)
+    y_gm.set_global_buffer(y)
     for offset in range(0, 64, 8):
-        source = asc.LocalTensor(f32, VECIN, 4096, 8) if plain else asc.LocalTensorAuto(f32, 8)
-        result = asc.LocalTensorAuto(f32, 8)
-        asc.data_copy(source, on_gm(x)[offset:], 8)
+        source = asc.LocalTensorAuto(f32, 8)
         if plain:
-            sync("MTE2_V")
+            source = asc.LocalTensor(f32, VECIN, 4096, 8)
+        result = asc.LocalTensorAuto(f32, 8)
+        asc.data_copy(source, x_gm[offset:], 8)
+        if plain:
+            asc.set_flag(asc.HardEvent.MTE2_V, 0)
+            asc.wait_flag(asc.HardEvent.MTE2_V, 0)
         asc.adds(result, source, 1.0, 8)
-        asc.data_copy(on_gm(y)[offset:], result, 8)
+        asc.data_copy(y_gm[offset:], result, 8)
 
 
 def test_insert_sync_orders_automatic_tensors_and_removes_hand_written_flags():

@@ -159,7 +159,8 @@ def one_tile(x, y, struct: asc.ConstExpr, scratch: asc.ConstExpr[int], nz: asc.C
 def test_the_struct_and_scratch_suit_the_vendors_call(sweep, layout):
     best = sweep.where(layout=layout).best
     x, y = np.zeros((2, best.tiling.src_size), np.float16)
-    assert not one_tile[1](x, y, best.tiling, best["scratch"], layout == "NZ").faults
+    with tilemu.capture(ignore="portability"):  # pyasc has no log_softmax
+        assert not one_tile[1](x, y, best.tiling, best["scratch"], layout == "NZ").faults
     assert np.isclose(y, -3, atol=0.01).sum() >= best["tile"] * 1000  # log10(1 / 1000)
 
 

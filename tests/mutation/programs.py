@@ -11,7 +11,7 @@ _BUFFER_BLOCKS = 64
 _HEAD = f"""\
 from tilemu import asc
 @asc.jit
-def kernel(*arrays):
+def kernel(*arrays):  # tilemu: ignore[portability]
     core = asc.get_block_idx()
     int32_0, int32_1, int16_0 = tensors = [asc.GlobalTensor() for _ in arrays]
     for tensor, array in zip(tensors, arrays):
