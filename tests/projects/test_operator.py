@@ -52,6 +52,10 @@ def test_the_tiling_shows_what_the_host_decided():
     assert found.key == 1 | 4 << 8 | 1 << 12  # DT_FLOAT16, the fifth of 0 1 2 10 20, and true
 
 
+def test_a_list_that_is_read_as_an_array_gives_its_capacity_and_size():
+    assert tool("scale").tiling(X, factor=1, axes=[7, 9], trouble="list as array").data["axes"] == [2, 2]
+
+
 def test_lists_values_workspace_and_several_outputs():
     each, total = tool("totals")(LISTS, 3)
     assert (each.tolist(), total.item(), total.dtype) == ([18, 33], 51, np.int64)

@@ -14,7 +14,7 @@ _VENDOR_HEADERS = {
     "exe_graph/runtime": "tiling_context tiling_parse_context infer_shape_context infer_shape_range_context "
     "infer_datatype_context shape storage_shape tensor",
     "runtime": "continuous_vector infer_shape_context storage_shape",
-    "graph": "types c_types utils/type_utils",
+    "graph": "types c_types tensor operator operator_reg utils/type_utils",
     "platform": "platform_info platform_infos_def soc_spec",
     "log": "log ops_log",
     "op_common/log": "log",

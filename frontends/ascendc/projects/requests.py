@@ -55,7 +55,8 @@ def _attribute(kind: str, value: Any) -> bytes:
         return str(value).encode() + b"\0"
     with np.errstate(over="ignore"):
         elements: Array = np.array(value, _ELEMENTS[kind.removeprefix("List")])
-    return _words(elements.size) * elements.ndim + elements.tobytes()
+    list_header = _words(elements.size, elements.size) + bytes(40)  # see ContinuousVector in tensors.h
+    return list_header * elements.ndim + elements.tobytes()
 
 
 def _words(*numbers: int) -> bytes:

@@ -26,6 +26,7 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
     tiling->length = x->GetShapeSize() / (trouble != "divide");  // divides
     tiling->factor = trouble == "values" ? *x->GetData<float>() : *attributes->GetFloat(0);
     std::copy_n(attributes->GetListInt(2)->GetData(), attributes->GetListInt(2)->GetSize(), tiling->axes);
+    if (trouble == "list as array") std::copy_n(attributes->GetAttrPointer<int64_t>(2), 2, tiling->axes);
     for (const bool loops = trouble == "loop"; loops;) tiling->length++;  // loops
     if (trouble == "throw") throw 1;                                      // throws
     if (trouble == "exit") exit(3);

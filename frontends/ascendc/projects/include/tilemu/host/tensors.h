@@ -95,12 +95,14 @@ struct Tensor : StorageFormat {
 
 using CompileTimeTensorDesc = Tensor;
 
-// The elements follow the size in memory.
+// The elements follow in memory. With the vendor's layout, a host that takes a list for an array misreads it alike.
 struct ContinuousVector {
     size_t GetSize() const { return size; }
+    size_t GetCapacity() const { return capacity; }
     const void* GetData() const { return this + 1; }
 
-    size_t size;
+    size_t capacity, size;
+    uint8_t reserved[40];
 };
 
 template <class T>
