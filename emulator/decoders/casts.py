@@ -105,7 +105,7 @@ def _cast_deq(
         )
         deq = ((1.0,), (0,), (dst.dtype.kind == "i",))
     if any(signed != (dst.dtype.kind == "i") for signed in deq[2]):
-        report("dtype", f"runs `cast_deq` into {dst.dtype} with the other sign_mode", "sign_mode=True means int8.")
+        report("dtype", f"runs `cast_deq` into {dst.dtype} with the other `sign_mode`", "`True` means int8.")
     # Each block of 16 inputs fills one half of a block of the result.
     wide = lane_footprint(lanes, 2, *(strides[0] if strides else (1, 8))).offsets().reshape(-1)
     lane = wide % BLOCK // 2

@@ -151,7 +151,7 @@ def _by_slices(
             extents = list(view.shape_info.dims if view.shape_info else ())
         if min(len(extents), len(slices) - 1) < dims - 1:
             summary = f"copies slices of {dims} axes, but has {len(slices)} slices and a shape of {len(extents)} axes"
-            current_core().halt("range", summary, "Give each slice a shape_value, or call `set_shape_info`.")
+            current_core().halt("range", summary, "Give each slice a `shape_value`, or call `set_shape_info`.")
         shape: Dims = (slices[0].burst_len * BLOCK,)
         strides: Dims = ()
         offset, pitch = 0, itemsize
@@ -271,7 +271,7 @@ def _filler(register: float | bytes | None, dtype: DType) -> bytes | None:
 def _pad_fields(params: DataCopyParams | DataCopyExtParams, dtype: DType) -> Dims:
     count, length, src_gap, dst_gap = _fields(params)
     if length % dtype.itemsize:
-        report("range", f"copies bursts of {length} bytes of {dtype}", "block_len counts bytes, of whole elements.")
+        report("range", f"copies bursts of {length} bytes of {dtype}", "`block_len` counts bytes, of whole elements.")
     return count, length - length % dtype.itemsize, src_gap, dst_gap
 
 

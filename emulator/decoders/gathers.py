@@ -199,7 +199,7 @@ def bilinear_interpolation(
         return Instruction(op)
     rows, columns = within("v_repeat", v_repeat, 1, 255), within("h_repeat", h_repeat, 1, 255)
     if within("v_r_offset", v_r_offset, 128, 65534) % 16:
-        report("misaligned", f"gives v_r_offset = {v_r_offset}", "Make it a multiple of 16 elements.")
+        report("misaligned", f"gives `v_r_offset` = {v_r_offset}", "Make it a multiple of 16 elements.")
     table = src0_offset.operand("src0_offset", (rows * columns * 8,))
     weights = src1.operand("src1", (rows, columns, 8 if repeat_mode else 1))
     lanes = masked(mask_bits(mask, 128), rows, 128)

@@ -65,7 +65,7 @@ def _merge_by_info(dst: UbView, sort_list: tuple[UbView, ...], params: MrgSort4I
     """Merge two to four sorted lists of 8-byte records. Lengths count records."""
     core, op, itemsize = current_core(), OPS["mrg_sort"], dst.dtype.itemsize
     if params.valid_bit not in (3, 7, 15):
-        core.halt("range", f"gives valid_bit = {params.valid_bit}", "It is 3, 7 or 15, for 2, 3 or 4 lists.")
+        core.halt("range", f"gives `valid_bit` = {params.valid_bit}", "It is 3, 7 or 15, for 2, 3 or 4 lists.")
     count = params.valid_bit.bit_count()
     if min(len(sort_list), len(params.element_lengths)) < count:
         raise ValueError(f"valid_bit = {params.valid_bit} needs {count} lists and lengths")

@@ -137,6 +137,7 @@ def _issue(form: Form, args: tuple[Any, ...], kwargs: dict[str, Any], scope: dic
     scope["defaults"] = {name: None if p.default is p.empty else p.default for name, p in form.parameters.items()}
     sources = [plain(given[name]) if name in given else f"defaults['{name}']" for name in form.parameters]
     if not form.decodes:
+        # The host has no core, and reports a call that needs one.
         return f"receiver.core and function({', '.join(sources)})"
     scalar = "None"
     at = form.scalar_at

@@ -10,6 +10,7 @@ import pytest
 
 import tilemu
 from tilemu.emulator.settings import process
+from tilemu.frontends.ascendc.compiler import find_compiler
 
 SOFTMAX = Path(__file__).parents[2] / "examples" / "slow_softmax.asc"
 PROBLEMS = [
@@ -61,6 +62,7 @@ def test_only_a_legal_softmax_has_a_program():
 
 
 def test_a_cpp_program_is_swept_by_its_macros(capfd):
+    find_compiler()  # with none, this skips the test
     sweep = tilemu.explore(SOFTMAX, {"TILE": [1, 8, 64], "BUFFERS": 2, "CORES": 48})
     assert [(row["TILE"], row.fault and row.fault.kind) for row in sweep] == [(8, None), (1, None), (64, "ub-overflow")]
     assert "values are wrong" not in capfd.readouterr().out

@@ -117,7 +117,7 @@ static void WalkFrames(Frames& frames) {
     auto* record = static_cast<uint64_t*>(__builtin_frame_address(0));
     const auto top = reinterpret_cast<uint64_t>(core->stack) + kGuard + kStack;
     while (frames.count < kFrames) {
-        frames.addresses[frames.count++] = record[1] - 1;
+        frames.addresses[frames.count++] = (record[1] & 0x7FFFFFFFFF) - 1;  // aarch64 may sign the high bits
         if (record[0] <= reinterpret_cast<uint64_t>(record) || record[0] > top - 16) {
             break;
         }
