@@ -7,6 +7,7 @@ import textwrap
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 from tilemu.emulator.chips import DEFAULT_SOC, find_chip
@@ -109,10 +110,12 @@ def _show_fault(chip: Any) -> int:
         asc.pipe_barrier(asc.PipeID.PIPE_ALL)
         asc.exp(tile[128:], tile[3:], 64)
 
+    # Faults pass over tilemu's own lines, so this kernel poses as a user's.
+    kernel = FunctionType(shifted_exp.__code__, {"__name__": "demo"}, closure=shifted_exp.__closure__)
     print("\nA kernel that starts an operand at element 3 of its tile:\n")
     try:
         with tilemu.capture(soc=chip):
-            asc.jit(shifted_exp)[1](np.ones(128, np.float32))
+            asc.jit(kernel)[1](np.ones(128, np.float32))
     except tilemu.KernelError as error:
         print(textwrap.indent(error.fault.message, "  "))
         return 0

@@ -18,6 +18,7 @@ def test_demo(capsys, monkeypatch):
     assert [line[0] for line in lines[:24]] == ["tiling", "UB", "error", "time"] * 6
     assert all(0.3 < float(line[1]) <= 1 for line in lines[2:24:4])
     assert lines[24][1] == "misaligned:"
+    assert lines[25][0] == "asc.exp(tile[128:],"
 
 
 def test_demo_refuses_other_dtypes():
