@@ -3,9 +3,6 @@
 from importlib import import_module
 from typing import Any
 
-# It must hear of a fork that comes before any operator has been used.
-from tilemu.kernels.engines import forks as _forks  # noqa: F401
-
 __version__ = "0.1.0"
 
 # Each name loads its module on first use, so a tiling query never pays for the emulator or JAX.
