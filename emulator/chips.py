@@ -79,6 +79,8 @@ _310P = Chip(
     bfloat16=False,
     removed_types={
         "sort": _EVERY,
+        "adv.reduce_sum adv.reduce_mean adv.reduce_prod adv.reduce_max adv.reduce_min adv.reduce_any adv.reduce_all "
+        "adv.softmax_flash_v3 adv.trans_data": _EVERY,
         "cast": "i4>f16 i16>f32 i32>i64 f32>i16 f32>f32 i64>i32 i64>f32",
         "compare": "i32>u8 i32>i8",
         "atomics": "i8 i32",
@@ -133,6 +135,9 @@ _950 = Chip(
     added_types={
         "add sub max min duplicate select copy brcb gather gatherb gather_mask": _EVERY,
         "adds maxs mins": "i8 u8 bf16 i64 u64",
+        "adv.broadcast adv.reduce_max adv.reduce_min": _EVERY,
+        "adv.reduce_sum": "i32 u32 i64 u64",
+        "adv.arange": "i64",
         "mul": "u16 u32 bf16 i64 u64",
         "muls fused_mul_add": "bf16 i64 u64",
         "div": "i16 u16 i32 u32 i64 u64",

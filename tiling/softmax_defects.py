@@ -20,7 +20,7 @@ def find(call: SoftmaxCall, tiling: SoftMaxTiling, tmp_bytes: int) -> Iterator[t
     if not call.chip.softmax_in_chunks:
         yield from _all_rows_at_once(call, tmp_bytes)
         return
-    if call.trusts_tiling and (used := tiling.split_m * call.row_scratch()) > tmp_bytes:
+    if call.trusts_tiling and (used := call.chunk_scratch(tiling.split_m)) > tmp_bytes:
         yield (
             f"trusts the tiling's {tiling.split_m} rows a chunk, and writes {used} bytes of scratch "
             f"where there are {tmp_bytes}",

@@ -17,7 +17,7 @@ from tilemu.emulator.runtime.scratch import Scratch
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import functions, sequences
 from tilemu.kernels.adv.functions import FUNCTIONS, Function, Layout
-from tilemu.kernels.adv.operands import element_count, forbid_in_place, require_scratch, spoiling
+from tilemu.kernels.adv.operands import element_count, forbid_in_place, has_usual_library, require_scratch, spoiling
 from tilemu.tiling import tmp_size
 from tilemu.tiling.costs import WORD
 from tilemu.tiling.elementwise import REUSES_SOURCE
@@ -62,7 +62,7 @@ def _pieces(
     if not counted:
         return count, ()
     scratch = Scratch(f"adv.{name}", given)
-    if not chip.softmax_in_chunks:  # the 950 has routines of its own
+    if not has_usual_library():
         scratch.require(least)
         return count, scratch.operands(most)
     # For half, the vendor counts the buffers of exp and log2 in float32.

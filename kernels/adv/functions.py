@@ -13,8 +13,8 @@ import numpy as np
 
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.isa.arithmetic import maximum, minimum
-from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.reporting import report
+from tilemu.kernels.adv.operands import has_usual_library
 
 
 class Layout(Enum):
@@ -62,7 +62,7 @@ def _up_to_half_range(name: str, value: Callable[[Array], Array]) -> Callable[[A
     """The manual promises nothing beyond the largest half, also for float data."""
 
     def checked(x: Array) -> Array:
-        if (beyond := x[(np.abs(x) > _HALF_MAX) & np.isfinite(x)]).size and current_core().chip.softmax_in_chunks:
+        if (beyond := x[(np.abs(x) > _HALF_MAX) & np.isfinite(x)]).size and has_usual_library():
             summary = f"runs `adv.{name}` on {beyond[0]:g}, but the library is valid only within {_HALF_MAX}"
             report("range", summary, "Bring the data into that range first.", severity="warning")
         return value(x)

@@ -40,6 +40,7 @@ _SELECT = Routine(
     own_types={"mask": "i8 u8 i16 u16 i32 u32"},
     in_place=InPlace.ALLOWED,
     taint=_select_taint,
+    runs_with=1024,
     **MOVES,
 )
 

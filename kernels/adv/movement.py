@@ -16,6 +16,7 @@ from tilemu.emulator.reporting import out_of_scope, report
 from tilemu.emulator.runtime.calls import instruction
 from tilemu.emulator.runtime.enums import DataFormat, TransposeType
 from tilemu.emulator.runtime.tensors import UbView
+from tilemu.kernels.adv.operands import has_usual_library
 from tilemu.kernels.adv.routines import MOVES, InPlace, Routine, leave_mask, padded, rows_of, sizes
 from tilemu.kernels.adv.sequences import Steps
 from tilemu.tiling import FRACTAL, PadTiling, TransposeTiling, UnPadTiling
@@ -90,7 +91,8 @@ def broadcast(
     if given in (shape, (1, 1)):
         steps = *steps, ("copy" if given == shape else "duplicate", count, 1, itemsize)
     elif given[0] == 1:
-        _BROADCAST.check_rows(columns, np.dtype(f"u{itemsize}"))
+        if has_usual_library():
+            _BROADCAST.check_rows(columns, np.dtype(f"u{itemsize}"))
         steps = *steps, ("duplicate", 1), ("bitwise_or", 8 * columns, -(-rows // 8), itemsize)
     else:
         repeats = rows * -(-columns * itemsize // REPEAT)

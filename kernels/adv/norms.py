@@ -6,13 +6,12 @@ import numpy as np
 
 from tilemu.emulator.checks.operands import within
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.records import Instruction, Operand
 from tilemu.emulator.reporting import report
 from tilemu.emulator.runtime.calls import instruction
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import sequences
-from tilemu.kernels.adv.operands import report_defect
+from tilemu.kernels.adv.operands import has_usual_library, report_defect
 from tilemu.kernels.adv.routines import InPlace, Routine, rows_of, sizes
 from tilemu.tiling import LayerNormGradTiling, LayerNormSeparateTiling, LayerNormTiling
 from tilemu.tiling.costs import WORD
@@ -147,7 +146,7 @@ def _with_variance(
 
     With a `LayerNormPara`, the third result is 1 / sqrt(variance + epsilon), and gamma or beta may be None.
     """
-    if tiling.original_h_length < tiling.h_length and current_core().chip.softmax_in_chunks:
+    if tiling.original_h_length < tiling.h_length and has_usual_library():
         cure = "Use the form that takes a LayerNormPara, which leaves padding out."
         report_defect(_LAYERNORM.op.name, "counts the padding of a row in its variance, even if it is 0", cure)
     writes, weights = (output, output_mean, output_variance), {"gamma": gamma, "beta": beta}

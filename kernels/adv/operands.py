@@ -14,6 +14,11 @@ from tilemu.emulator.runtime.tensors import UbView
 _SPOIL = Op("the call, which reuses its source", lambda *results: (), taint=lambda marks, values: ())
 
 
+def has_usual_library() -> bool:
+    """Whether the library is that of the Atlas A2, whose habits we know. The 950 has routines of its own."""
+    return current_core().chip.softmax_in_chunks
+
+
 def element_count(count: int | None, src: UbView) -> int:
     """Without a count, a call takes all of its source."""
     return within("count", src.count if count is None else count, 0, MAX_COUNT)

@@ -62,7 +62,7 @@ def _quant_taint(marks: list[Array], values: object, *offset: Array) -> Array:
     return np.asarray(np.logical_or.reduce([np.resize(mark, marks[0].shape) != 0 for mark in marks]))
 
 
-_QUANT = Routine("quant", _quant, "f16>i8 f32>i8", in_place=InPlace.ALLOWED, taint=_quant_taint)
+_QUANT = Routine("quant", _quant, "f16>i8 f32>i8", in_place=InPlace.ALLOWED, taint=_quant_taint, runs_with=64)
 
 
 def _quant_call(

@@ -3,13 +3,12 @@
 import numpy as np
 
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.machine.core import current_core
 from tilemu.emulator.records import Instruction
 from tilemu.emulator.reporting import report
 from tilemu.emulator.runtime.calls import instruction
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import sequences
-from tilemu.kernels.adv.operands import forbid_in_place, report_defect
+from tilemu.kernels.adv.operands import forbid_in_place, has_usual_library, report_defect
 from tilemu.kernels.adv.routines import InPlace, Routine
 from tilemu.tiling import RmsNormTiling, TilingError
 from tilemu.tiling.costs import BASIC_ROW_LIMIT, BASIC_ROWS, LANES
@@ -46,7 +45,7 @@ def _rmsnorm(
     """dst = src / sqrt(mean(src ** 2) + epsilon) * gamma, along the last axis of the tiling's shape."""
     (rows, h), itemsize = _shape(tiling), src.dtype.itemsize
     _RMSNORM.check_rows(h, src.dtype)
-    in_chunks = current_core().chip.softmax_in_chunks  # the 950 has routines of its own
+    in_chunks = has_usual_library()
     if in_chunks:
         _check_path(rows, h, tiling.original_h_length, basic_block)
     out, weights = dst.operand("dst", (rows, h)), gamma.operand("gamma", (h,))

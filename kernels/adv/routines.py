@@ -19,7 +19,7 @@ from tilemu.emulator.reporting import report
 from tilemu.emulator.runtime.scratch import Scratch
 from tilemu.emulator.runtime.tensors import UbView
 from tilemu.kernels.adv import sequences
-from tilemu.kernels.adv.operands import in_order, report_in_place, require_scratch, spoiling
+from tilemu.kernels.adv.operands import has_usual_library, in_order, report_in_place, require_scratch, spoiling
 from tilemu.tiling import tmp_size
 
 MOVES: dict[str, Any] = {"moves": True, "overflows": False}  # the traits of a call that computes nothing
@@ -44,13 +44,16 @@ class Routine:
         in_place: InPlace = InPlace.HARMLESS,
         taint: Callable[..., Any] | None = None,
         spreads: bool = False,
+        runs_with: int | None = None,
         **traits: Any,
     ) -> None:
         """`types` pairs the first source with the first result. Other operands have the first source's type,
         unless `own_types` lists their role. Without `taint`, a result is undefined where a NaN would reach it.
-        One that `spreads` its buffers overwrites scratch anywhere. `traits` are further fields of its `Op`.
+        One that `spreads` its buffers overwrites scratch anywhere. `runs_with` is the scratch in bytes that is
+        always enough, though the vendor may state more. `traits` are further fields of its `Op`.
         """
         self.name, self._in_place, self._spreads = name, in_place, spreads
+        self._runs_with = runs_with
         self._own_types = {role: {dtype for dtype, _ in pairs(spec)} for role, spec in (own_types or {}).items()}
         self.op = Op(f"adv.{name}", compute, pairs(types), taint=taint or _by_nan(compute), **traits)
 
@@ -64,7 +67,8 @@ class Routine:
         if not (used or most):
             return ()
         scratch = Scratch(self.op.name, given)
-        require_scratch(scratch, used or least, least)
+        needed = used or min(least, self._runs_with or least)
+        require_scratch(scratch, needed * has_usual_library(), least)
         return scratch.operands(scratch.size if self._spreads else used or most)
 
     def tiled_scratch(self, given: UbView | None, used: int) -> tuple[Operand, ...]:
@@ -146,4 +150,5 @@ def rows_of(view: UbView, role: str, rows: int, columns: int, pitch: int) -> Ope
 
 def leave_mask(lanes: int) -> None:
     """Some routines end without making the mask full again."""
-    current_core().set_modes(mask=lanes)
+    if has_usual_library():
+        current_core().set_modes(mask=lanes)

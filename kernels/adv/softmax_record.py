@@ -55,7 +55,7 @@ def record(call: SoftmaxCall, outputs: Tensors, inputs: Tensors, temp_buffer: Ub
         Op(call.name, rows.compute, taint=rows.taint, neutral=_NEUTRAL.get(call.api), extent=(call.ori_m, call.ori_k)),
         writes if rows.keeps_padding else (),
     )
-    if tiling and not call.half and call.chip.softmax_in_chunks:
+    if tiling and not call.half:
         _leave_mask(call, tiling)
     result = Instruction(op, writes, reads + kept, scratch.operands(used), work=work)
     return in_order(result) if call.front and writes[0].address in (reads[0].address, reads[1].address) else result

@@ -150,3 +150,9 @@ def test_topk_needs_its_own_tiling():
     assert top(random((2, 64), FLOAT), 4, tiled_k=16).kinds == ["range"]
     with pytest.raises(tiling.TilingError, match="multiple of 32"):
         tiling.topk_tiling((2, 40), FLOAT, 4)
+
+
+@pytest.mark.parametrize(("soc", "dtype", "kinds"), [("950", np.int32, []), ("910B1", np.int32, ["dtype"])])
+def test_the_types_of_a_reduction_depend_on_the_chip(soc, dtype, kinds):
+    got = launch(lambda t: adv.reduce_sum(t.y, t.x, (1, 8)), x=np.arange(8, dtype=dtype), y=np.zeros(1, dtype), soc=soc)
+    assert (got.kinds, got.y[0]) == (kinds, 0 if kinds else 28)

@@ -199,7 +199,7 @@ ROW_TILING = tiling.softmax_tiling((9, 32), FLOAT, 8192)
         ({"shape": (16, 48), "ori": (16, 32), "data_format_nz": True}, {"ori": (16, 33)}, "padding columns"),
         ({"shape": (16, 32), "ori": (9, 32), "data_format_nz": True, "plan": ROW_TILING}, {"plan": OWN}, "height"),
         ({"shape": (12, 32), "data_format_nz": True, "soc": "950"}, {"ori": (8, 32)}, "8 of 12 rows"),
-        ({"shape": (9, 32), "plan": ROW_TILING, "tmp": 2272}, {"tmp": 2304}, "writes 2304 bytes"),
+        ({"shape": (9, 32), "plan": ROW_TILING, "tmp": 480}, {"tmp": 512}, "writes 512 bytes"),
         ({"ori": (8, 60), "basic_block": True}, {"basic_block": False}, "all 64 columns"),
         ({"basic_block": True, "tmp": 288 * 3}, {"tmp": 288 * 4}, "tail of 2 rows"),
         ({"shape": (1, 16896)}, {"ori": (1, 16895)}, "leaves columns out"),
