@@ -123,6 +123,8 @@ class SoftmaxCall:
     def chunk_scratch(self, rows: int) -> int:
         """The bytes that it writes for a chunk. Rows shorter than a repeat are not folded, only spread over blocks."""
         size = rows * self.row_scratch()
+        if self.takes_basic_path and self.api == "softmax" and not self.half:
+            return size + WORD * rows
         if self.nz or self.update or self.ori_k >= LANES or self.api in ("softmax_grad", "simple_softmax"):
             return size
         return size - WORD * (rows * LANES - round_up(rows, BASIC_ROWS) * BLOCK // self.stat_dtype.itemsize)

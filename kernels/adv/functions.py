@@ -100,11 +100,11 @@ _PICK = "duplicate compare select add "
 _DIGAMMA = f"ln duplicate div muls sub mul {'duplicate mul sub ' * 7} {'adds div add ' * 10} "
 
 FUNCTIONS = {
-    "acos": _exact(np.arccos, _ASIN + "adds muls", *_BOTH, buffers=(6, 4), idle=2),
+    "acos": _exact(np.arccos, _ASIN + "adds muls", *_BOTH, buffers=(6, 4), layout=Layout.ANYWHERE),
     "acosh": _exact(
         _up_to_half_range("acosh", np.arccosh), "mul adds sqrt add div mul ln", buffers=(4, 1), layout=Layout.PACKED
     ),
-    "asin": _exact(np.arcsin, _ASIN, *_BOTH, buffers=(6, 4), idle=2),
+    "asin": _exact(np.arcsin, _ASIN, *_BOTH, buffers=(6, 4), layout=Layout.ANYWHERE),
     "asinh": _exact(
         _up_to_half_range("asinh", np.arcsinh),
         f"abs mul adds sqrt add ln {_SIGN} mul",
@@ -127,7 +127,9 @@ FUNCTIONS = {
     ),
     "floor": _exact(_whole(np.floor), "cast"),
     "frac": _exact(lambda x: x - np.trunc(x), "cast sub", "float32"),
-    "lgamma": _exact(_special("gammaln"), f"abs {_series(7) * 8} ln ln ln div cast cast cast {_PICK * 14}"),
+    "lgamma": _exact(
+        _special("gammaln"), f"abs {_series(7) * 8} ln ln ln div cast cast cast {_PICK * 14}", layout=Layout.ANYWHERE
+    ),
     "log": _exact(np.log, "ln", widens=False),
     "log10": _exact(np.log10, "ln muls", widens=False),
     "log2": _exact(np.log2, "ln muls"),
