@@ -15,6 +15,7 @@ class ReducePattern(IntEnum):
 
     AR = 0
     RA = 1
+    R = 2  # some hosts ask for its scratch, and get that of RA; no call takes it
 
 
 def folded(length: int) -> int:

@@ -26,7 +26,7 @@ _ALIASES = {
     + library_calls.HEADERS,
     "tilemu_tilings.h": "kernel_tiling/kernel_tiling.h",
     "tiling/tiling_api.h": "adv_api/tiling_api.h tiling/platform/platform_ascendc.h platform/platform_ascendc.h "
-    "register/tilingdata_base.h graph/tensor.h",
+    "register/tilingdata_base.h graph/tensor.h " + library_calls.HOST_HEADERS,
     "acl/acl.h": "acl/acl_rt.h acl/acl_base.h",
 }
 _AI_CORES = {1001: 100, 2002: 200, 2201: 220, 3510: 310}  # __CCE_AICORE__, by architecture

@@ -31,6 +31,7 @@ HEADERS = " ".join(
     for folder, names in _FOLDERS.items()
     for name in names.split()
 )
+HOST_HEADERS = HEADERS.replace(".h", "_tiling.h")
 
 _COUNT = "count:uint32_t"
 _BINARY = "<T is_reuse_source> dst src0 src1 temp_buffer? count?"

@@ -128,8 +128,10 @@ def _by_pattern(kind: str, fold: Callable[[Array, Array], Array], step: str, typ
         temp_buffer: UbView | None = None,
         is_reuse_source: bool = False,
     ) -> tuple[Instruction, ...]:
-        if len(shape) != 2:
-            raise ValueError(f"adv.{routine.name} takes a shape of two axes, not {shape}")
+        if len(shape) != 2 or pattern == ReducePattern.R:
+            raise ValueError(
+                f"adv.{routine.name} takes a shape of two axes with AR or RA, not {shape} with {pattern.name}"
+            )
         (rows, columns), dtype = sizes(rows=shape[0], columns=shape[1]), src.dtype
         along_rows, pitch = pattern == ReducePattern.AR, padded(columns, dtype)
         used = rows * folded(columns) * WORD if step == "add" and along_rows and columns > LANES else None
