@@ -16,6 +16,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 
 from tilemu.emulator.checks.hazards import Hazard
+from tilemu.emulator.checks.rival_stores import RivalStores
 from tilemu.emulator.dtypes import Array
 from tilemu.emulator.memory.cells import Cells
 from tilemu.emulator.memory.footprints import Footprint
@@ -94,6 +95,7 @@ class GmRaces:
         self.occurrence_limit = 0
         self.atomics: set[str] = set()
         self.conflicts: tuple[tuple[int, ...], ...] = _CONFLICTS
+        self.rivals: RivalStores | None = None
 
     def check(self, core: Accessor, access: GmAccess, offset: int, values: Array | None = None) -> None:
         """Check one access; `values` are the bytes about to be written, if known."""
@@ -197,14 +199,19 @@ class GmRaces:
         did = f"{_VERBS[before.kind]} it for {before.site}"
         summary = f"{does} while core {earlier.core} {did}"
         cure = "Give each core its own range, or order the cores with `sync_all()`."
-        harmless = access.kind == before.kind == WRITE and (
-            values is None or np.array_equal(values.reshape(-1)[shared], self.argument.bytes[offsets])
-        )
-        if harmless and values is None:
+
+        def verdict(is_harmless: bool, reason: str = ", with equal values") -> None:
+            text, severity = (summary + reason, "warning") if is_harmless else (summary, "error")
+            report("core-race", text, cure, site=access.site, about=before.site.line, severity=severity)
+
+        if not access.kind == before.kind == WRITE:
+            verdict(False)
+        elif values is None:
             note_guess()
-        if harmless:
-            summary += "; only compute=True can tell if the values differ" if values is None else ", with equal values"
-        report("core-race", summary, cure, about=before.site.line, severity="warning" if harmless else "error")
+            verdict(True, "; only compute=True can tell if the values differ")
+        else:
+            self.rivals = self.rivals or RivalStores(self.argument.bytes)
+            self.rivals.add(offsets, values.reshape(-1)[shared], verdict)
         return False
 
     def _shared_bytes(self, access: GmAccess, offset: int, cell: int) -> tuple[Array, Array]:

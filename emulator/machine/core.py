@@ -78,8 +78,15 @@ class Core(Sequencer):
 
     # Order between cores
 
+    def settle_rival_stores(self) -> None:
+        """Due before the core ends, signals or waits: its later stores may be ordered against those of other cores."""
+        for races in self.launch.arguments.values():
+            if races.rivals:
+                races.rivals.settle()
+
     def post(self, name: Hashable, pipe: int | None = None) -> None:
         """Tell other cores that `pipe`, or every pipe, is done."""
+        self.settle_rival_stores()
         if pipe is None:
             self.barrier(None)
         time = self.step()
@@ -89,6 +96,7 @@ class Core(Sequencer):
 
     def meet(self, name: Hashable, what: str, cores: int = 1) -> None:
         """Wait until `cores` cores have posted; as many will wait here."""
+        self.settle_rival_stores()
         meeting = self.launch.meetings[name]
         if meeting.posts < cores:
             self.waiting = Wait(what, self.site, lambda: meeting.posts >= cores)
@@ -114,6 +122,7 @@ class Core(Sequencer):
         return known is not None and known[earlier_pipe] >= time
 
     def check_exit(self) -> None:
+        self.settle_rival_stores()
         self.suspects.check_exit()
         for caches in self.launch.scalar_caches.values():
             caches.end(self)

@@ -50,6 +50,7 @@ def _look(core: Core, word: GlobalTensor) -> Any:
         needs_data("a signal from another core", core.site)
     if not _is_inside(core, word, "reads"):
         return dtype.type(0)
+    core.settle_rival_stores()
     looks = core.results.get("looks")
     if looks is None or core.time - looks.time > _STEPS_BETWEEN_LOOKS:
         looks = core.results["looks"] = _Looks()

@@ -192,6 +192,23 @@ def test_stores_of_two_cores():
     assert (case(8, 1), case(7, 1), case(7, 0)) == (set(), {"core-race"}, {"core-race?"})
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("programs", "expect"), [
+    ([[1, 2], [2]], "core-race?"),
+    ([[0, 2], [1, 3, 2], [0, 2]], "core-race?"),
+    ([[2, 1], [2]], "core-race"),
+    ([[1, 2], [2], [2, 1]], "core-race"),
+    ([[1, "sync", 2], [2, "sync"]], "core-race"),
+])  # fmt: skip
+def test_the_last_store_of_each_core_decides_whichever_runs_first(programs, expect, order):
+    def body(y):
+        for step in programs[::order][int(asc.get_block_idx())]:
+            asc.sync_all() if step == "sync" else store_value(y, 0, step)
+            barrier()
+
+    assert min(verdict(launch(body, zeros(), cores=len(programs)))) == expect  # an error sorts before a warning
+
+
 @pytest.mark.parametrize(("pitch", "expect"), [(8, {"core-race"}), (16, set())])
 def test_scalar_stores_into_one_cache_line(pitch, expect):
     assert verdict(launch(lambda y: y.set_value(asc.get_block_idx() * pitch, 1.0), zeros(), cores=2)) == expect
