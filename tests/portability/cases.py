@@ -48,6 +48,10 @@ REJECTED = {
     "if n < 0:\n    asc.create_vec_index(t, 0.0, 64)": "no asc.create_vec_index",
     "if n < 0:\n    asc.adv.log2(t, t)": "no asc.adv.log2",
     "if n < 0:\n    asc.adv.power(t, t, 2.0)": "no such form",
+    "pipe.init_buffer(asc.TBuf(asc.TPosition.VECCALC), len=32)": "form of method init_buffer",
+    "asc.TQue(asc.TPosition.VECIN)": "no such form",
+    "g.set_global_buffer(g.get_phy_addr(1))": "no element type",
+    "asc.duplicate(t, 0.0, [-1, 0], 1, 1, 8)": "negative word",
     "asc.ShapeInfo([8, 8])": "no such form",
 }
 
@@ -78,5 +82,8 @@ PORTABLE = [
     "assert c == 1\nscaled(c)\nscaled(1)",
     "if c > 0:\n    return\nprint(n)",
     "asc.duplicate(t, float('-inf'), 8)",
+    "a = n.ceildiv(8).cast(asc.int64) + asc.number(dtype=asc.int64, value=1)",
+    "pool = asc.TBufPool(asc.TPosition.VECCALC)\nif n < 0:\n    pool.init_buffer(asc.TBuf(asc.TPosition.VECIN), len=32)",
+    "views = [t, t[8:]]\nif len(views) == 1:\n    print(n)",
     "a = asc.array(asc.int32, 4, fill_value=0)\na[n] += len(a)",
 ]

@@ -16,22 +16,26 @@ _SCRATCH = "temp_buffer? is_reuse_source?"
 
 _FORMS = {
     # Kernels, types, tensors and buffers
-    "ConstExpr DataType GlobalAddress GlobalTensor LocalMemAllocator LocalTensorAuto TPipe array ceildiv get_tpipe_ptr "
+    "ConstExpr DataType GlobalAddress GlobalTensor LocalMemAllocator LocalTensorAuto TPipe ceildiv get_tpipe_ptr "
     "jit number range static_range": "",
+    "array": "dtype length_or_values! fill_value?",
     "static_assert": "test! message?",
     "double float16 float32 float64 float_ half int16 int32 int64 int8 int_ uint16 uint32 uint64 uint8": "",
     "LocalTensor": "dtype | dtype pos addr tile_size",
-    "TQue": "pos? depth?! mask?!",
+    "TQue": "pos depth! mask?! | * depth! mask?!",
     "TQueBind": "src? dst? depth?! mask?!",
     "TBuf": "pos",
     "TBufPool": "pos buf_id_size?!",
     # Their methods
     ".alloc .cast .ceildiv .destroy .enque .free_all_event .free_tensor .get_base_addr .get_cur_addr .get_length "
     ".get_phy_addr .get_position .get_shape_info .get_size .get_tensor_count_in_que .get_user_tag .get_value .get "
-    ".has_idle_buffer .has_tensor_in_que .init .init_buf_pool .init_buffer .alloc_event_id .fetch_event_id "
+    ".has_idle_buffer .has_tensor_in_que .init .init_buf_pool .alloc_event_id .fetch_event_id "
     ".release_event_id .original_shape .reinterpret_cast .reset .set_addr_with_offset .set_buffer_len "
     ".set_global_buffer .set_l2_cache_hint .set_shape_info .set_size .set_user_tag .set_value .shape .vacant_in_que "
-    ".create_local .get_with_offset .alloc_tensor .deque": "",
+    ".create_local .alloc_tensor .deque": "",
+    ".init_buffer": "que:TQueBind num len | buf:TBuf num",
+    "TBufPool.init_buffer": "que:TQueBind num len | buf:TBuf len",
+    ".get_with_offset": "size buf_offset! dtype",
     # Copies
     "data_copy": "dst src count | dst src repeat_params | dst src intri_params | dst src repeat_params enhanced_params "
     "| dst src slice_list1:list slice_list2:list dim_value",
@@ -79,7 +83,7 @@ _FORMS = {
     "bilinear_interpolation": "dst src0 src0_offset src1 mask h_repeat repeat_mode dst_blk_stride v_r_offset v_repeat "
     "shared_tmp_buffer",
     "transpose": "dst src | dst src shared_tmp_buffer params",
-    "trans_data_to_5hd": "dst_or_list:list src_or_list:list params",
+    "trans_data_to_5hd": "dst_or_list src_or_list params",
     "sort32": "dst src0 src1 repeat_time",
     "sort": "dst concat index tmp repeat_time is_full_sort?!",
     "mrg_sort": "dst sort_list:MrgSortSrcList params "

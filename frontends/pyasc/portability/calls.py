@@ -23,11 +23,12 @@ from tilemu.frontends.pyasc.portability.values import (
     is_number,
     is_unsigned,
 )
-from tilemu.frontends.pyasc.scalars import Scalar, number
+from tilemu.frontends.pyasc.scalars import Integer, Scalar, number
 from tilemu.frontends.pyasc.struct import Field, StructField
 
 _ON_PURPOSE = "If the kernel is not for pyasc, end the line with # tilemu: ignore[portability]"
 _LISTED = type("MrgSortSrcList", (), {})  # here it is only a list
+_UNTYPED = type("GlobalAddress", (GlobalAddress,), {})
 _CLASSES = {kind.__name__: kind for kind in (control.Array, GlobalAddress, GlobalTensor, LocalTensor, ShapeInfo, TPipe)}
 _RESULTS: dict[str, Any] = {
     **dict.fromkeys((".get_length", ".get_cur_addr"), KnownTypes.uint32),
@@ -42,9 +43,13 @@ class Method(NamedTuple):
     function: Any
 
 
+def _spelt(name: str) -> str:
+    return f"method {name[1:]}" if name[0] == "." else f"asc.{name}"
+
+
 def require(name: str) -> None:
     if name not in api.NAMES:
-        raise Unportable(f"pyasc has no {'method ' + name[1:] if name[0] == '.' else 'asc.' + name}", _ON_PURPOSE)
+        raise Unportable(f"pyasc has no {_spelt(name)}", _ON_PURPOSE)
 
 
 def require_type(dtype: Any) -> None:
@@ -64,8 +69,8 @@ def attribute(owner: Runtime, name: str) -> Any:
         raise Unportable(f"pyasc cannot read a field of a {owner.kind.__name__}", "Keep the value in a variable.")
     if dataclasses.is_dataclass(owner.kind) and isinstance(member, (int, float)):  # one of the library's tilings
         return Runtime(Scalar, KnownTypes.int32 if isinstance(member, int) else KnownTypes.float32)
-    if owner.kind is Scalar and name == "ceildiv":
-        return Method(owner, control.ceildiv)
+    if owner.kind is Scalar:  # only integers have ceildiv
+        member = getattr(Integer, name, UNKNOWN)
     return Method(owner, member) if callable(member) else UNKNOWN
 
 
@@ -85,22 +90,32 @@ def call(function: Any, args: list[Any], kwargs: dict[str, Any], owner: Runtime 
     """Check a call of one of tilemu's functions, classes or methods."""
     name = f".{function.__name__}" if owner else api.name_of(function)
     require(name)
-    values = [*args, *kwargs.values()]
-    for value in _flattened(values):
+    for value in _flattened([*args, *kwargs.values()]):
         require_type(value)
         if hasattr(value, "itemsize"):  # NumPy's numbers and arrays
             at_run_time(value)
-    named = _match(name, args, kwargs)
-    dtype = next((value for value in values if isinstance(value, DataType)), None)
+    own_name = f"{owner.kind.__name__}{name}" if owner else name
+    named = _match(own_name if own_name in api.NAMES else name, args, kwargs)
+    if not hasattr(function, "call"):
+        try:
+            named = inspect.signature(function).bind(*[owner] * bool(owner), *args, **kwargs).arguments
+        except (TypeError, ValueError):  # the kernel raises it too, if it gets here
+            return UNKNOWN
+    if isinstance(mask := named.get("mask"), list) and any(isinstance(word, int) and word < 0 for word in mask):
+        raise Unportable("pyasc takes no negative word in a mask", "For all 64 lanes, write 2**64 - 1.")
+    dtype = next((value for value in named.values() if isinstance(value, DataType)), None)
     if function is number or name == ".cast":
-        return converted(owner or values[0], dtype)
+        return converted(owner or named["value"], dtype)
     if owner and name == ".set_global_buffer":
-        owner.dtype = getattr(values[0], "dtype", None)
-    elif owner and name == ".set_value" and len(args) == 2:
-        converted(args[0], KnownTypes.uint64 if owner.kind is GlobalTensor else KnownTypes.uint32)
-        converted(args[1], owner.dtype)
-    elif owner and name == ".get_value":
-        converted(values[0], KnownTypes.uint64 if owner.kind is GlobalTensor else KnownTypes.uint32)
+        if getattr(named["buffer"], "kind", None) is _UNTYPED:
+            raise Unportable("pyasc's get_phy_addr gives an address with no element type", "Use the view t[k:].")
+        owner.dtype = getattr(named["buffer"], "dtype", None)
+    elif owner and owner.kind is GlobalTensor and name in (".get_phy_addr", ".get_size"):
+        return Runtime(_UNTYPED) if name == ".get_phy_addr" else Runtime(Scalar, KnownTypes.uint64)
+    elif owner and name in (".get_value", ".set_value"):
+        key, width = ("offset", KnownTypes.uint64) if "offset" in named else ("index", KnownTypes.uint32)
+        converted(named[key], width)
+        converted(named.get("value", 0), owner.dtype)
     elif "scalar" in named and name != "axpy":
         converted(named["scalar"], getattr(named["dst"], "dtype", None))
     return _result(name, function, dtype or (owner and owner.dtype) or None)
@@ -122,14 +137,14 @@ def _match(name: str, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]
         if all(_fits(value, form.parameters[key]) for key, value in named.items()):
             for key, value in named.items():
                 if form.parameters[key].annotation[1] and is_number(value):
-                    summary = f"pyasc takes only a compile-time value for {key} of {name}"
+                    summary = f"pyasc takes only a compile-time value for {key} of {_spelt(name)}"
                     raise Unportable(
                         summary, "Use a constant or a ConstExpr. A conditional expression is always runtime."
                     )
             return named
     if forms:
         cure = f"It takes {' or '.join(map(api.shown, forms))}."
-        raise Unportable(f"pyasc has no such form of asc.{name}", cure)
+        raise Unportable(f"pyasc has no such form of {_spelt(name)}", cure)
     return {}
 
 
@@ -166,7 +181,7 @@ def harmless(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
             return function(*args, **kwargs)
         except Exception:  # the kernel raises it too, if it gets here
             return UNKNOWN
-    if function in (len, list, tuple) and isinstance(args[0], (list, tuple)):
+    if function in (len, list, tuple) and args and isinstance(args[0], (list, tuple)):
         return function(args[0])
     if function not in (isinstance, type, str, repr) and any(map(is_number, args)):
         cure = "Convert with asc.number(x, dtype)." if function in (int, float) else ""

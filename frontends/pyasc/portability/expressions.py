@@ -26,7 +26,7 @@ from tilemu.frontends.pyasc.portability.values import (
 )
 from tilemu.frontends.pyasc.scalars import Scalar
 
-_BUILTINS = "dict float int isinstance issubclass len list range repr str tuple type".split()
+BUILTINS = "dict float int isinstance issubclass len list range repr str tuple type".split()
 _MODULES = {"asc": "", "tilemu.asc": "", "asc.adv": "adv.", "asc.language.adv": "adv.", "tilemu.asc.adv": "adv."}
 _OPERATORS = {
     getattr(ast, node): f"__{method}__"
@@ -127,8 +127,8 @@ class Expressions(ast.NodeVisitor):
             return UNKNOWN
         if name in self.function.__globals__:
             return self.function.__globals__[name]
-        if hasattr(builtins, name) and name not in _BUILTINS:
-            self.note(node, f"pyasc has no builtin {name}", f"Its builtins are {', '.join(_BUILTINS)}.")
+        if hasattr(builtins, name) and name not in BUILTINS:
+            self.note(node, f"pyasc has no builtin {name}", f"Its builtins are {', '.join(BUILTINS)}.")
             return UNKNOWN
         return getattr(builtins, name, UNKNOWN)
 
@@ -140,7 +140,7 @@ class Expressions(ast.NodeVisitor):
             if node.attr in api.IN_SUBMODULES:
                 raise Unportable(f"pyasc has {node.attr} only in a submodule", "Import it from asc.language.core.")
             calls.require(_MODULES[owner.__name__] + node.attr)
-        return owner if owner is UNKNOWN else calls.harmless(getattr, [owner, node.attr], {})
+        return owner if owner is UNKNOWN else calls.harmless(lambda: getattr(owner, node.attr), [], {})
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         owner, index = self.visit(node.value), self.visit(node.slice)

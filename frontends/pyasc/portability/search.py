@@ -12,7 +12,7 @@ from tilemu.emulator.sites import Line, Site
 from tilemu.frontends.pyasc import control
 from tilemu.frontends.pyasc.datatypes import DataType, KnownTypes
 from tilemu.frontends.pyasc.portability import calls
-from tilemu.frontends.pyasc.portability.expressions import Expressions, closure_of
+from tilemu.frontends.pyasc.portability.expressions import BUILTINS, Expressions, closure_of
 from tilemu.frontends.pyasc.portability.scopes import Binding, Scope, joined, reassigned
 from tilemu.frontends.pyasc.portability.values import (
     UNKNOWN,
@@ -332,15 +332,12 @@ class _Function(Expressions):
 
     def call_other(self, node: ast.Call, function: Any, args: Any, kwargs: Any, owner: Runtime | None) -> Any:
         home, bound_to = _home(function), getattr(function, "__self__", None)
-        if function is control.ceildiv and not owner and len(args) == 2:
+        if function is control.ceildiv and len(args) == 2:
             rounded = self.binary(ast.Sub(), self.binary(ast.Add(), *args), 1)
             return self.binary(ast.FloorDiv(), rounded, args[1])
-        if (
-            home in ("builtins", "math")
-            or _is_numpy_type(function)
-            or isinstance(bound_to, DataType)
-            or function is DataType
-        ):
+        is_builtin = home == "builtins" and getattr(function, "__name__", "") in BUILTINS
+        is_of_types = function is DataType or isinstance(bound_to, DataType) or _is_numpy_type(function)
+        if is_builtin or is_of_types or home == "math":
             return calls.harmless(function, args, kwargs)
         if function in (control.ConstExpr, control.ConstExpr.unwrap):
             return args[0] if args else UNKNOWN
