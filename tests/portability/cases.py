@@ -84,6 +84,7 @@ PORTABLE = [
     "asc.duplicate(t, float('-inf'), 8)",
     "a = n.ceildiv(8).cast(asc.int64) + asc.number(dtype=asc.int64, value=1)",
     "p = asc.TBufPool(asc.TPosition.VECCALC)\nif n < 0:\n    p.init_buffer(asc.TBuf(asc.TPosition.VECIN), len=32)",
+    "asc.ShapeInfo(asc.array(asc.uint32, (n, 8)))",
     "views = [t, t[8:]]\nif len(views) == 1:\n    print(n)",
     "a = asc.array(asc.int32, 4, fill_value=0)\na[n] += len(a)",
 ]

@@ -18,7 +18,7 @@ _FORMS = {
     # Kernels, types, tensors and buffers
     "ConstExpr DataType GlobalAddress GlobalTensor LocalMemAllocator LocalTensorAuto TPipe ceildiv get_tpipe_ptr "
     "jit number range static_range": "",
-    "array": "dtype length_or_values! fill_value?",
+    "array": "dtype length_or_values:object! fill_value?",
     "static_assert": "test! message?",
     "double float16 float32 float64 float_ half int16 int32 int64 int8 int_ uint16 uint32 uint64 uint8": "",
     "LocalTensor": "dtype | dtype pos addr tile_size",

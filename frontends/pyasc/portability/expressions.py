@@ -138,7 +138,7 @@ class Expressions(ast.NodeVisitor):
             return calls.attribute(owner, node.attr)
         if isinstance(owner, ModuleType) and owner.__name__ in _MODULES:
             if node.attr in api.IN_SUBMODULES:
-                raise Unportable(f"pyasc has {node.attr} only in a submodule", "Import it from asc.language.core.")
+                raise Unportable(f"pyasc has {node.attr} only in a submodule", "Import it from there, at the top.")
             calls.require(_MODULES[owner.__name__] + node.attr)
         return owner if owner is UNKNOWN else calls.harmless(lambda: getattr(owner, node.attr), [], {})
 
