@@ -55,13 +55,13 @@ _FORMS = {
     "| dst scalar mask repeat_times dst_block_stride dst_repeat_stride is_set_mask?!",
     # Conversion and selection
     "cast": f"dst src round_mode count | dst src round_mode {_REPEATS}",
-    "cast_deq": f"dst src count | dst src {_REPEATS}",
+    "cast_deq": "dst src count | dst src mask repeat_times repeat_params:UnaryRepeatParams is_set_mask?!",
     "set_deq_scale": "scale | scale offset sign_mode | vdeq vdeq_info",
     "scalar_cast": "",
     "compare": f"dst src0 src1 cmp_mode count | dst src0 src1 cmp_mode {_MASKED} "
     "| src0 src1 cmp_mode mask repeat_params",
     "compare_scalar": f"dst src0 src1_scalar cmp_mode count | dst src0 src1_scalar cmp_mode {_MASKED}",
-    "select": f"dst sel_mask src0 / src1 sel_mode count | dst sel_mask src0 / src1 sel_mode {_MASKED} "
+    "select": f"dst sel_mask src0 / src1 sel_mode:SelMode count | dst sel_mask src0 / src1 sel_mode {_MASKED} "
     "| dst sel_mask src0 / repeat_times repeat_params | dst src0 src1 / * repeat_times repeat_params sel_mode",
     "get_cmp_mask": "dst",
     "set_cmp_mask": "src",
