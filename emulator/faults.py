@@ -58,7 +58,8 @@ class Fault:
     def message(self) -> str:
         times = f" ({self.count:,} times)" if self.count > 1 else ""
         callers = [f"  called from {Line(*caller)}" for caller in self.stack[:_CALLERS_SHOWN]]
-        lines = [f"{self.line}: {self.kind}: {self.summary}{times}", f"    {self.source}", *callers, f"  {self.cure}"]
+        place = f"{self.line}: " * bool(self.filename)
+        lines = [f"{place}{self.kind}: {self.summary}{times}", f"    {self.source}", *callers, f"  {self.cure}"]
         return "\n".join(line for line in lines if line.strip())
 
     def __str__(self) -> str:

@@ -24,6 +24,7 @@ from tilemu.tiling.sizes import whole
 __all__ = ["Finding", "Mismatch", "Result", "check"]
 
 _MOST = 100_000  # shapes or dtypes
+_EDGE_BUDGET = 2_000_000  # steps; ten times what the largest default shape is chosen to take
 
 
 def check(
@@ -77,23 +78,23 @@ def check(
         settings=settings,
     )
     wanted = None if dtypes is None else list(dict.fromkeys(map(as_dtype, _values("dtypes", dtypes))))
-    search = _Search(trial, executor, progress)
     if shapes is None:
-        return search.edges(wanted)
+        brief = replace(settings, budget=min(settings.budget, _EDGE_BUDGET))
+        return _Search(replace(trial, settings=brief), executor, progress).edges(wanted)
     if isinstance(shapes, tuple) and len(shapes) > 1 and all(isinstance(size, int) for size in shapes):
         raise TypeError(f"shapes is a list of shapes: write [{shapes}] for one, or {list(shapes)} for {len(shapes)}")
     cases: list[Case] = []
     for entry in dict.fromkeys(map(parse_entry, _values("shapes", shapes))):
         count = len(entry) if entry and isinstance(entry[0], tuple) and not generate else None
         cases += [Case(entry, types) for types in trial.types(wanted, count)]
-    return search.given(cases)
+    return _Search(trial, executor, progress).given(cases)
 
 
 def _settings(soc: str | Chip | None) -> Settings:
     """Unseen by any capture, and the same in every thread and process."""
     outer = current_settings()
     chip = outer.chip if soc is None else find_chip(soc)
-    return Settings(soc=chip, collect=True, quiet=True, budget=outer.budget, ignore=outer.ignore, strict=outer.strict)
+    return Settings(soc=chip, quiet=True, budget=outer.budget, ignore=outer.ignore, strict=outer.strict)
 
 
 def _values(name: str, values: Any) -> Sequence[Any]:
@@ -140,6 +141,15 @@ class _Search:
         return outcomes
 
     def _result(self, outcomes: list[Outcome], failures: list[list[Outcome]], notes: list[str]) -> Result:
+        for group, full in zip(
+            failures, self._try(self.trial.in_full, [g[0] for g in failures], "failure"), strict=False
+        ):
+            group[0] = full if full.case == group[0].case else group[0]
+        launches = sum(outcome.launches for outcome in outcomes)
+        if not (launches or self.interrupted or any(outcome.faults for outcome in outcomes)):
+            raise ValueError(
+                f"{self.trial.subject.name} launched no kernel; a built-in operator needs engine='emulator'"
+            )
         warned: dict[Hashable, list[Outcome]] = {}
         for outcome in outcomes:
             for key, fault in {
@@ -152,7 +162,7 @@ class _Search:
             name=self.trial.subject.name,
             soc=self.trial.settings.chip.name,
             cases=len(outcomes),
-            launches=sum(outcome.launches for outcome in outcomes),
+            launches=launches,
             failures=[self._finding(*group) for group in sorted(failures, key=lambda group: group[0].case.size)],
             warnings=[self._finding(*group) for group in warned.values()],
             notes=notes,

@@ -49,7 +49,7 @@ class Mismatch:
         return Fault(kind="mismatch", severity="error", core=self.core or 0, summary=self.summary, cure="", **place)
 
     def __str__(self) -> str:
-        return str(self.as_fault()) if self.filename else f"mismatch: {self.summary}"
+        return str(self.as_fault())
 
 
 def compare(

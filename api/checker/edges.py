@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 from tilemu.checker.cases import Case, Shape, Types
 from tilemu.checker.trial import Trial
@@ -14,6 +15,7 @@ from tilemu.emulator.settings import using
 
 LARGEST = 1 << 22  # elements: two tiles for each of 48 cores, even if one tile takes nearly half the UB in half
 _MOST_STEPS = 100_000  # of a case, so that a slow kernel gets smaller ones
+_SCOUTING: dict[str, Any] = {"budget": _MOST_STEPS, "collect": True}  # faults are for the cases to find
 _LADDER = (1 << 7, 1 << 10, 1 << 13, 1 << 16, 1 << 19, LARGEST)
 _ODD_SHAPES = ((1, 1), (3, 33), (37, 129))
 
@@ -49,7 +51,7 @@ def _objection(trial: Trial, types: Types, rank: int) -> str | None:
     for rows, columns in ((8, 256), (48, 8), (96, 2048)):
         shape = (rows * columns,) if rank == 1 else (rows, *[2] * (rank - 2), columns)
         try:
-            error = trial.launch(*trial.problem(Case(shape, types)), budget=_MOST_STEPS)[2]
+            error = trial.launch(*trial.problem(Case(shape, types)), **_SCOUTING)[2]
         except Exception as refusal:
             error = refusal
         if error is None:
@@ -61,7 +63,7 @@ def _sees_only_the_count(trial: Trial, types: Types) -> bool:
     """Whether a matrix runs just as a vector of as many elements does."""
 
     def course(shape: Shape) -> object:
-        _, runs, error = trial.launch(trial.inputs(Case(shape, types)), budget=_MOST_STEPS)
+        _, runs, error = trial.launch(trial.inputs(Case(shape, types)), **_SCOUTING)
         return bool(error), [(run.kernel, run.cores, run.steps, run.ub_bytes) for run in runs]
 
     return all(course(shape) == course((math.prod(shape),)) for shape in ((37, 129), (64, 256)))
@@ -109,7 +111,7 @@ class _Family:
             if steps > _MOST_STEPS // 2:
                 break
             inputs = self.trial.inputs(self.case(length))
-            _, runs, error = self.trial.launch(inputs, budget=_MOST_STEPS)
+            _, runs, error = self.trial.launch(inputs, **_SCOUTING)
             steps = max((run.steps for run in runs), default=0)
             if ladder and steps >= _MOST_STEPS:
                 break

@@ -1,6 +1,7 @@
 """Trying one case: making its inputs, running the subject and the reference, and saying what went wrong."""
 
 import sys
+import traceback
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,9 +17,12 @@ from tilemu.emulator.faults import Fault
 from tilemu.emulator.memory.gm import Store
 from tilemu.emulator.run import Run
 from tilemu.emulator.settings import Settings, using
+from tilemu.emulator.sites import NOWHERE, Line
 from tilemu.explorer.subject import fault_of
+from tilemu.kernels.callers import is_library
 from tilemu.tiling import TilingError
 
+_STEPS_AFTER_ERROR = 500_000
 _LIST_LENGTH = 2  # tensors for an input that takes a list
 
 
@@ -29,6 +33,7 @@ class Outcome:
     launches: int
     faults: tuple[Fault, ...]
     mismatch: Mismatch | None
+    ran_out: bool  # of its budget of steps
     refused: bool  # the host said that it does not take this case
 
     @property
@@ -54,19 +59,18 @@ class Trial:
     tolerance: Tolerance
     settings: Settings
 
-    def __call__(self, case: Case) -> Outcome:
+    def __call__(self, case: Case, **settings: Any) -> Outcome:
+        """It stops at the first error, since a loop that has left its arrays may run for a long time."""
         try:
             inputs, expected = self.problem(case)
         except Exception as problem:
             problem.add_note(f"while making the inputs and the reference for shape {spelt(*case.shapes)}, {case.types}")
             raise
         stores: list[Store] = []
-        result, runs, error = self.launch(inputs, expected, stores=stores if expected else None)
+        result, runs, error = self.launch(inputs, expected, stores=stores if expected else None, **settings)
         faults, mismatch = [fault for run in runs for fault in run.faults], None
-        if error is None and not runs and not faults and all(np.size(array) for array in flat(inputs)):
-            raise ValueError(f"{self.subject.name} launched no kernel; a built-in operator needs engine='emulator'")
         if error is not None:
-            faults += [fault] if (fault := fault_of(error)) not in faults else []
+            faults += [fault] if (fault := _fault_of(error)) not in faults else []
         elif expected is not None:
             outputs = [] if result is None else [as_numpy(array) for array in flat(result)]
             if len(outputs) != len(expected):
@@ -82,8 +86,16 @@ class Trial:
             launches=len(runs),
             faults=tuple(faults),
             mismatch=mismatch,
+            ran_out=any(run.steps >= settings.get("budget", self.settings.budget) for run in runs),
             refused=isinstance(error, TilingError),
         )
+
+    def in_full(self, failed: Outcome) -> Outcome:
+        """The same case, run on after its first error for the others and for a mismatch."""
+        if not any(fault.severity == "error" for fault in failed.faults) or not failed.launches:
+            return failed
+        full = self(failed.case, collect=True, budget=min(_STEPS_AFTER_ERROR, self.settings.budget))
+        return full if full.cause == failed.cause and not full.ran_out else failed
 
     def types(self, wanted: Sequence[DType] | None, count: int | None) -> list[Types]:
         with using(self.settings):
@@ -143,6 +155,16 @@ class Trial:
         if result is None:
             raise TypeError("the reference returns None; return the expected output, or a tuple of all")
         return [as_numpy(array) for array in flat(result)]
+
+
+def _fault_of(error: Exception) -> Fault:
+    """An exception is put at the subject's own line, and not inside NumPy or tilemu."""
+    if hasattr(error, "fault"):
+        return fault_of(error)
+    frames = [(frame, lineno) for frame, lineno in traceback.walk_tb(error.__traceback__) if not is_library(frame)]
+    own = [Line(f.f_code.co_filename, lineno) for f, lineno in frames if f.f_globals is frames[0][0].f_globals]
+    line = own[-1] if own else NOWHERE.line
+    return replace(fault_of(error), filename=line.filename, lineno=line.lineno, source=line.source)
 
 
 def flat(value: Any) -> list[Any]:

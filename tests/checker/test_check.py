@@ -3,7 +3,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from checker.launchers import TILE, double, line_of, twice
+from checker.launchers import TILE, double, line_of, scale, twice
 
 import tilemu
 
@@ -172,3 +172,15 @@ def test_ctrl_c_keeps_the_failures_so_far():
 def test_bad_arguments(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         tilemu.check(**{"subject": double, "shapes": [8]} | arguments)
+
+
+def test_a_runaway_loop_ends_at_its_first_error_and_a_host_may_take_small_shapes_itself():
+    def runaway(x):
+        if x.size < 4:
+            return 2 * x
+        scale[1](x, y := np.zeros_like(x), 1 << 30, 1 << 30, "")
+        return y
+
+    with tilemu.capture(budget=20_000):
+        (failure,) = tilemu.check(runaway, twice).failures
+    assert (failure.shapes, [fault.kind for fault in failure.faults]) == (((4,),), ["out-of-bounds"])

@@ -107,6 +107,10 @@ class Layout:
             not turned_off and self._library_auto_sync(operator, chip),
         )
 
+    def settings_files(self) -> list[Path]:
+        """They need not exist."""
+        return [self.folder / part / "CMakeLists.txt" for part in ("", "op_host", "op_kernel")]
+
     def check_macro(self, name: str, include: Sequence[str]) -> None:
         folders = [self.folder / "op_host", self.folder / "op_kernel", *map(Path, include)]
         files = [file for folder in folders for file in folder.rglob("*") if file.suffix.lower() in _SOURCES + _HEADERS]
@@ -115,8 +119,8 @@ class Layout:
 
     def _commands(self, operator: str, chip: Chip) -> Iterator[list[str]]:
         """The words of each CMake command that is about this operator's kernel on this chip."""
-        for folder in ("", "op_host", "op_kernel"):
-            text = re.sub("#.*", "", "".join(read_lines(str(self.folder / folder / "CMakeLists.txt"))))
+        for file in self.settings_files():
+            text = re.sub("#.*", "", "".join(read_lines(str(file))))
             for name, arguments in _COMMAND.findall(text):
                 words = arguments.replace('"', " ").split()
                 socs = [word.lower() for word in words if _SOC_FOLDER.fullmatch(word.lower())]

@@ -179,6 +179,8 @@ def _launch(project: Project, call: Call, blanks: Arrays) -> Arrays:
         kernel[tiling.cores](*tensors, *[shapes] * bool(sized), Marked(workspace, "workspace", slack=True), tiling.raw)
     except KernelError as error:
         error.add_note(f"The call was {call}, with key {tiling.key} on {tiling.cores} core(s).")
+        if "workspace" in error.fault.summary and not workspace.size:
+            error.add_note("The kernel gets only what the host asks for beyond GetLibApiWorkSpaceSize().")
         raise error.with_traceback(None) from None
 
     results = [[output.array for output in group] for group in marked]
