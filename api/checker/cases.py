@@ -15,8 +15,16 @@ Shape: TypeAlias = tuple[int, ...]
 
 MAX_ELEMENTS = 1 << 28  # of one input; a case with its reference takes about 40 bytes for each
 
+
+class Domain(NamedTuple):
+    low: float
+    high: float
+    has_zero: bool = False  # in one place, which chance would hardly hit
+
+
 # Floats come from the first of these on which the reference is finite, so that a logarithm is not checked on NaN.
-RANGES = ((-4.0, 4.0), (0.1, 4.0), (0.05, 0.95), (1.05, 4.0))
+DOMAINS = (Domain(-4, 4, has_zero=True), Domain(-4, 4), Domain(0.1, 4), Domain(0.05, 0.95), Domain(1.05, 4))
+PLAIN = DOMAINS[1]  # where there is no reference to ask
 
 
 class Types(NamedTuple):
@@ -76,15 +84,18 @@ def spelt(*shapes: Shape) -> str:
     return ":".join("x".join(map(str, shape)) or "()" for shape in distinct)
 
 
-def draw(rng: np.random.Generator, shape: Shape, dtype: DType, low: float, high: float) -> Array:
-    """Floats between `low` and `high`. Integers are never 0, and small enough that a product of two fits."""
+def draw(rng: np.random.Generator, shape: Shape, dtype: DType, domain: Domain) -> Array:
+    """Integers are never 0, and small enough that a product of two fits."""
+    low, high, has_zero = domain
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
     if dtype.kind in "iu":
         sizes = rng.integers(1, 12 if dtype.itemsize == 1 else 101, shape, dtype)
         signed = low < 0 and dtype.kind == "i"
         return np.asarray(np.where(rng.random(shape) < 0.5, -sizes, sizes) if signed else sizes)
-    values = rng.random(shape, np.float32) * (high - low) + low
+    values = np.asarray(rng.random(shape, np.float32) * (high - low) + low)
+    if has_zero and values.size > 1:
+        values.flat[rng.integers(values.size)] = 0
     if dtype.kind == "c":
-        values = values + 1j * draw(rng, shape, np.dtype(np.float32), low, high)
+        values = values + 1j * draw(rng, shape, np.dtype(np.float32), domain)
     return np.asarray(values, dtype)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tilemu.checker.cases import RANGES, Case, Shape, Types, draw, spelt
+from tilemu.checker.cases import DOMAINS, PLAIN, Case, Domain, Shape, Types, draw, spelt
 from tilemu.checker.comparison import Mismatch, Tolerance, compare, widened
 from tilemu.checker.subjects import Subject
 from tilemu.emulator.arrays import as_numpy, is_torch
@@ -115,18 +115,18 @@ class Trial:
 
     def problem(self, case: Case) -> tuple[list[Any], list[Array] | None]:
         """The inputs, and what the reference makes of them."""
-        inputs = self.inputs(case)
         if self.reference is None:
-            return inputs, None
+            return self.inputs(case), None
+        inputs = self.inputs(case, DOMAINS[0])
         first = inputs, self._expected(inputs)
         if self.generate or _all_finite(first[1]):
             return first
-        others = (self.inputs(case, values) for values in RANGES[1:])
+        others = (self.inputs(case, domain) for domain in DOMAINS[1:])
         problems = ((inputs, self._expected(inputs)) for inputs in others)
         return next((problem for problem in problems if _all_finite(problem[1])), first)
 
-    def inputs(self, case: Case, values: tuple[float, float] | None = RANGES[0]) -> list[Any]:
-        """With no `values` the arrays hold zeros, which cost nothing."""
+    def inputs(self, case: Case, domain: Domain | None = PLAIN) -> list[Any]:
+        """With no domain the arrays hold zeros, which cost nothing."""
         rng = case.generator(self.seed)
         if self.generate:
             made = self.generate(rng, case.entry, case.types.main)
@@ -134,7 +134,7 @@ class Trial:
         inputs: list[Any] = []
         for index, (shape, dtype) in enumerate(zip(case.shapes, case.types.inputs, strict=False)):
             count = _LIST_LENGTH if self.subject.takes_list(index) else 1
-            arrays = [draw(rng, shape, dtype, *values) if values else np.zeros(shape, dtype) for _ in range(count)]
+            arrays = [draw(rng, shape, dtype, domain) if domain else np.zeros(shape, dtype) for _ in range(count)]
             inputs.append(arrays if self.subject.takes_list(index) else arrays[0])
         return inputs
 

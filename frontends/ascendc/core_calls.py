@@ -216,6 +216,9 @@ class CoreCalls(TilingCalls):
     def refer_to_ub(self, site: Site, handle: int, offset: int) -> None:
         self._referred.append(self._memory.device.start + self._objects[handle].use(site).address + offset)
 
+    def table(self, site: Site, address: int) -> int:
+        return self._memory.device.table(address)
+
     def refer_to_gm(self, site: Site, address: int) -> None:
         self._referred.append(address)
 

@@ -1,7 +1,9 @@
 """What a program's DWARF says: the line of each address, the kernels' parameter types, and the user's structs."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,27 @@ def read(program: Path, user_files: Collection[str], with_types: bool) -> dict[s
                     _collect(unit.get_top_DIE(), files, found)
     found["lines"].sort(key=lambda row: (row[0], bool(row[1])))
     return found
+
+
+@lru_cache(maxsize=64)
+def table_at(program: Path, address: int) -> tuple[str, int, bytes] | None:
+    """The name, the address and the first contents of the variable that has this address."""
+    with program.open("rb") as file:
+        elf: Any = ELFFile(file)
+        for symbol in elf.get_section_by_name(".symtab").iter_symbols():
+            start, size = symbol["st_value"], symbol["st_size"]
+            if symbol["st_info"]["type"] == "STT_OBJECT" and start <= address < start + size:
+                file.seek(next(elf.address_offsets(start)))
+                return f"the table {_last_name(symbol.name)}", start, file.read(size)
+    return None
+
+
+def _last_name(symbol: str) -> str:
+    """A C++ symbol has each name after its length."""
+    name, rest = symbol, symbol * symbol.startswith("_Z")
+    while part := re.search(r"(\d+)(\D.*)", rest):
+        name, rest = part[2][: int(part[1])], part[2][int(part[1]) :]
+    return name
 
 
 def _filenames(table: Any) -> list[str]:

@@ -4,7 +4,10 @@ import heapq
 from bisect import bisect_right, insort
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tilemu.emulator.dtypes import DType
 from tilemu.emulator.sites import Site
@@ -35,8 +38,9 @@ class Allocation:
 
 
 class Device:
-    def __init__(self, start: int, size: int) -> None:
-        self.start, self.end = start, start + size
+    def __init__(self, program: Path, start: int, size: int) -> None:
+        self.start, self.end, self._program = start, start + size, program
+        self._tables: dict[int, Allocation] = {}  # by their address in the program
         self._allocations: list[Allocation] = []  # by address
         self._freed: dict[Allocation, None] = {}  # the latest keep their addresses, so that a use of one is named
         self._gaps = [(UB_SPAN - size, start + UB_SPAN)]  # a heap of (-length, start)
@@ -52,6 +56,19 @@ class Device:
         heapq.heappush(self._gaps, (address + allocation.size - end, address + allocation.size))
         insort(self._allocations, allocation, key=_ADDRESS)
         return True
+
+    def table(self, address: int) -> int:
+        """The place on the device of an address in one of the program's own arrays. Any other stays as it is."""
+        from tilemu.frontends.ascendc.debug_info import table_at  # slow to import
+
+        if not (found := table_at(self._program, address)):
+            return address
+        name, start, data = found
+        if start not in self._tables:
+            value = np.frombuffer(bytearray(data), np.uint8)
+            self._tables[start] = Allocation(name=name, size=len(data), value=value, known=data)
+            self.place(self._tables[start])
+        return self._tables[start].address + address - start
 
     def free(self, allocation: Allocation, site: Site) -> None:
         allocation.freed_at, allocation.value = site, None

@@ -54,7 +54,7 @@ class Session:
         return self.process.readers[0].unpack(calls, 0)
 
     def new_device(self) -> Device:
-        return Device(*self._addresses)
+        return Device(self.build.program, *self._addresses)
 
     def run(self, memory: LaunchMemory) -> Run:
         """Carry out the launch that the program has just begun."""

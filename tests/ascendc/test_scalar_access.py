@@ -168,3 +168,21 @@ def test_half_and_bfloat16_round_as_numpy_does(program):
         for found in (back, np.stack([h.astype(np.float32), b.astype(np.float32)], 1)):
             np.testing.assert_array_equal(found, expected)
     assert np.signbit(back[2001]).all()
+
+
+def test_a_table_in_the_program_is_in_gm(compiled):
+    program = compiled("""
+        namespace tables { constexpr __gm__ int32_t squares[12] = {0, 1, 4, 9, 16, 25, 36, 49, 64, 81, 100, 121}; }
+        __global__ void k(__gm__ int32_t* y, int start) {
+            LocalTensor<int32_t> local(TPosition::VECCALC, 0, 8);
+            const auto table = Gm((__gm__ int32_t*)tables::squares + start);
+            DataCopy(local, table, 8);
+            local.SetValue(0, table.GetValue(1));
+            DataCopy(Gm(y), local, 8);
+        }
+    """)
+    y = np.zeros(8, np.int32)
+    assert program.k[1](y, 4).faults == []
+    assert y.tolist() == [25, 25, 36, 49, 64, 81, 100, 121]
+    with pytest.raises(tilemu.KernelError, match="the table squares has 48"):
+        program.k[1](y, 5)

@@ -22,6 +22,7 @@ _VENDOR_HEADERS = {
     "tiling": "template_argument",
     "op_kernel": "math_util platform_util",
     "op_api": "op_util",
+    "atvoss/elewise": "elewise_tiling",
     "aclnn/opdev": "platform",
     "tiling/broadcast": "broadcast_tiling",
     "op_host": "tiling_base_util tiling_base_class tiling_base tiling_util tiling_templates_registry "

@@ -84,7 +84,7 @@ class Layout:
         paths = [
             path for path in found if not _NOT_BUILT & set(path.parts) and not path.name.startswith((".", "aclnn_"))
         ]
-        architectures = {path: {int(tag) for tag in _ARCHITECTURE.findall(path.as_posix())} for path in paths}
+        architectures = {path: {int(tag) for tag in _ARCHITECTURE.findall(_tagged(path))} for path in paths}
         present = set().union(*architectures.values())
         wanted = {chip.arch // 100} & present or present - {_NEWEST}
         socs = {path: set(filter(_SOC_FOLDER.fullmatch, path.parts[:-1])) for path in paths}
@@ -150,3 +150,8 @@ def _kernel_file(files: list[Path], operator: str, named: list[str]) -> Path:
     if chosen := next(filter(None, choices), None):
         return chosen[0]
     raise ValueError(f"none of {', '.join(file.name for file in kernels)} is named after {operator}, or has its kernel")
+
+
+def _tagged(path: Path) -> str:
+    """Sources for the newest architecture are also called regbase."""
+    return path.as_posix().replace("regbase", f"arch{_NEWEST}")

@@ -36,7 +36,7 @@ class Project:
         files, is_partial = layout.sources("op_host", chip)
         sources = Sources.of(files, options.defines, [*options.include, *layout.include("op_host")])
         built, used = build_host(sources, chip, is_partial)
-        self._stamps = {str(file): _stamp(file) for file in (*used, *layout.settings_files())}
+        self._stamps = {file: _stamp(file) for file in (*used, *map(str, layout.settings_files()))}
         self.host = ProjectHost(built, chip)
         self.definition = self.host.registry.definition(self._name(), soc_name(chip))
         self.rows = [row for row in self.definition.rows() if all(DATA_TYPES[n].numpy for n in row.dtypes)]

@@ -1,6 +1,8 @@
 // What a host can learn of the chip. The figures come from the emulator's chip table.
 #pragma once
 
+#include <string>
+
 #include "tilemu/bridge.h"
 
 enum class NpuArch : uint32_t {
@@ -22,6 +24,7 @@ enum class LocalMemType { L2 = 4, UB = 5 };
 
 struct PlatFormInfos {
     uint32_t GetCoreNum() const { return tilemu::Ask("chip('cores')"); }
+    bool GetPlatformRes(const std::string&, const std::string&, std::string&) const { return false; }  // none is known
     void GetLocalMemSize(LocalMemType type, uint64_t& size) const {
         size = type == LocalMemType::UB ? TILEMU_UB_BYTES : tilemu::Ask("chip('l2_mib')") << 20;
     }

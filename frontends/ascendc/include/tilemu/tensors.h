@@ -1,6 +1,17 @@
 // Tensors. A LocalTensor is a handle to one that Python keeps, and a range in it; a GlobalTensor is a pointer.
 #pragma once
 
+extern "C" const char tilemu_start[] __asm__("__executable_start"), tilemu_data_end[] __asm__("_edata");
+
+namespace tilemu {
+
+inline bool IsInProgram(const volatile void* address) {
+    const auto at = reinterpret_cast<uint64_t>(address);
+    return at >= reinterpret_cast<uint64_t>(tilemu_start) && at < reinterpret_cast<uint64_t>(tilemu_data_end);
+}
+
+}  // namespace tilemu
+
 namespace tilemu {
 
 struct UbRange {
@@ -183,6 +194,9 @@ public:
     // As on the chip, the count limits nothing: accesses are checked against the array itself.
     void SetGlobalBuffer(T* buffer, uint64_t count = 0) {
         range_.base = reinterpret_cast<uint64_t>(buffer);
+        if (tilemu::IsInProgram(buffer)) {  // a table declared __gm__, which the chip's loader would have put in GM
+            range_.base = tilemu::Ask<uint64_t>("table({})", range_.base);
+        }
         range_.offset = 0;
         count_ = count;
     }

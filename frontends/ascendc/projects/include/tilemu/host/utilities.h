@@ -139,6 +139,8 @@ inline ge::graphStatus InferShape4Reduce(gert::InferShapeContext* context) {
                       context->GetOutputShape(0));
 }
 
+struct EleBaseTilingDataV2;  // of the 950, whose headers the other chips' sources may include
+
 struct CompileInfoCommon {
     uint32_t aivNum, aicNum;
     uint64_t ubSize;
