@@ -100,6 +100,9 @@ def _check(args: Namespace) -> None:
 
 
 def _show(sweep: "Sweep", args: Namespace) -> None:
+    if args.program and sweep.legal:
+        language = "pyasc" if args.program.lower().endswith(".py") else "cpp"
+        Path(args.program).write_text(sweep.best.program(language))
     for path, export in ((args.csv, sweep.to_csv), (args.json, sweep.to_json)):
         if path == "-":
             print(export(), end="")
@@ -109,9 +112,6 @@ def _show(sweep: "Sweep", args: Namespace) -> None:
         print(sweep.table(args.top or None))
         if sweep.legal and sweep.best.tiling:
             print(f"\nThe struct for one tile of rank 1:\n{sweep.best.code(args.code)}")
-    if args.program and sweep.legal:
-        language = "pyasc" if args.program.lower().endswith(".py") else "cpp"
-        Path(args.program).write_text(sweep.best.program(language))
     if args.plot and sweep.legal:
         sweep.plot().savefig(args.plot)
 

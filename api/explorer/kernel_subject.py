@@ -37,7 +37,7 @@ class KernelSubject(Subject):
         if outcome.fault:
             return outcome
         try:
-            estimates = [run.estimate(l2=self.l2) for run in runs]
+            estimates = [run.estimate(l2=self.l2) for run in runs if run.cores]
         except ValueError as refusal:
             return replace(outcome, fault=fault_of(refusal))
         return replace(
@@ -69,7 +69,7 @@ class KernelSubject(Subject):
             try:
                 with using(replace(settings, observers=(runs.append,), before_write=save)):
                     self.launch(**point)
-                if not runs:
+                if not any(run.cores for run in runs):
                     raise ValueError("no kernel was launched (an operator launches one with engine='emulator')")
             except REFUSALS as error:
                 return runs, error

@@ -20,6 +20,7 @@ from tilemu.emulator.chips import BLOCK
 from tilemu.emulator.dtypes import BFLOAT16, DType
 from tilemu.emulator.faults import Fault
 from tilemu.emulator.run import Run
+from tilemu.emulator.settings import capture
 from tilemu.explorer.struct_advice import library_warnings
 from tilemu.kernels.plan import Plan, with_scratch
 from tilemu.tiling import SoftMaxTiling, nz_shape, round_up, softmax_defects
@@ -191,7 +192,8 @@ class LibraryKernel:
             process(x, y, rows.start, rows.stop, *sizes)
 
         array = SimpleNamespace(shape=nz_shape(plan.shape) if self._form["nz"] else plan.shape, dtype=plan.out_dtype)
-        run: Run = _launcher[len(spans)](kernel, array, array)
+        with capture(ignore="portability"):
+            run: Run = _launcher[len(spans)](kernel, array, array)
         return run
 
     def program(self, language: str, task_us: float, l2: str) -> str:

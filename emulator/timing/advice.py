@@ -107,10 +107,12 @@ class Adviser(Diagnosis):
         repeats = sum(count * work.calls * work.repeats for count, work in steps)
         moving = sum(count * work.calls * work.repeats * repeat_cycles(work) for count, work in steps)
         first = _instruction(items[0]).op.name
+        # A library call's instructions only get longer with its tile, and that takes room.
+        can_grow = len(steps) == len(items) or 2 * self.free_bytes > self.chip.ub_bytes
         if first.startswith(("reduce_", "whole_reduce_")) and repeats >= 8 * calls:
             fold = "add" if first.endswith("sum") else first[-3:]
             yield f"A reduction takes 7 cycles a repeat, and `{fold}` takes 1: fold the data with that first."
-        elif calls > 1 and moving < sum(count * work.calls * work.op.latency for count, work in steps):
+        elif can_grow and calls > 1 and moving < sum(count * work.calls * work.op.latency for count, work in steps):
             yield (
                 f"Its instructions average {repeats / calls:.1f} repeats, so starting them is most of it: "
                 "give each more data."

@@ -64,7 +64,8 @@ class Tally:
     def __init__(self, programs: Programs, costs: Sequence[Cost]) -> None:
         self._programs, self._costs = programs, costs
         self._spent: dict[tuple[int, Line], Spent] = {}
-        self._held: list[tuple[Spent, float]] = []  # scalar stalls, which only count if more work follows
+        # A stall only counts once the pipe has more work, so the waits at a kernel's end do not.
+        self._held: list[dict[Spent, float]] = [defaultdict(float) for _ in PIPES]
         self._line, self._now = NOWHERE.line, 0.0
         self._idle_from, self._busy = [0.0] * len(PIPES), [0.0] * len(PIPES)
 
@@ -82,15 +83,13 @@ class Tally:
         pipe = cost.pipe
         if cost.action == RUN:
             spent.work += (busy - self._busy[pipe]) / 1e3
-        elif pipe == S:
-            if now > self._now + cost.issue:
-                self._held.append((spent, (now - self._now - cost.issue) / 1e3))
-        else:
-            spent.stall += max(0, free - max(now, self._idle_from[pipe])) / 1e3
-        if self._held and cost.action in (RUN, SCALAR, READ):
-            for waiter, us in self._held:
-                waiter.stall += us
-            self._held.clear()
+        elif (stall := now - (self._now + cost.issue) if pipe == S else free - max(now, self._idle_from[pipe])) > 0:
+            self._held[pipe][spent] += stall / 1e3
+        if cost.action in (RUN, SCALAR, READ):
+            for held in self._held[S], self._held[pipe]:
+                while held:
+                    waiter, us = held.popitem()
+                    waiter.stall += us
         self._now, self._idle_from[pipe], self._busy[pipe] = now, max(free, done), busy
 
 

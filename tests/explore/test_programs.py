@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import tilemu
+from tilemu.cli import main
 from tilemu.emulator.settings import process
 from tilemu.frontends.ascendc.compiler import find_compiler
 
@@ -53,6 +54,12 @@ def test_the_cpp_program_is_right_and_clean_and_takes_the_rows_time(problem, tmp
     done = tilemu_command("run", "--soc", "910B4", "--strict", path)
     assert (done.returncode, done.stdout) == (0, f"{problem[0]} is right\n"), done.stderr
     assert float(re.search(r"task ([\d.]+) us", done.stderr)[1]) == pytest.approx(row.task_us, rel=0.02)
+
+
+def test_the_command_writes_the_best_row(tmp_path):
+    assert main(["explore", "softmax", "64x1000", "--tile", "4,8", "--program", str(tmp_path / "best.py")]) == 0
+    best = tilemu.explore("softmax", {"tile": [4, 8]}, shape=(64, 1000), dtype="half").best
+    assert (tmp_path / "best.py").read_text() == best.program("pyasc")
 
 
 def test_only_a_legal_softmax_has_a_program():
