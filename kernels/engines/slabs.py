@@ -36,8 +36,9 @@ def run(call: Call, job: Job, inputs: Sequence[Array], outs: Sequence[Array | No
         (port, shared(port, x) if port.shared else problem.as_strips(np, port, x))
         for port, x in zip(plan.inputs, inputs, strict=True)
     ]
+    blank = np.zeros if problem.nz else np.empty  # nothing writes the padding rows of NZ
     targets = [
-        np.zeros(problem.strips_shape(port), port.dtype) if out is None else problem.as_strips(np, port, out)
+        blank(problem.strips_shape(port), port.dtype) if out is None else problem.as_strips(np, port, out)
         for port, out in zip(plan.outputs, outs, strict=True)
     ]
     for span in map(plan.split.span, range(plan.cores)):
