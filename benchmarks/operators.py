@@ -16,7 +16,6 @@ from tilemu.emulator.dtypes import Array, as_dtype
 
 OPERATORS = ("log_softmax", "exp", "log", "asinh", "atan")
 DTYPES = ("float32", "float16", "bfloat16")
-# The engine was tuned on the first only.
 SHAPES = ((4096, 1024), (1531, 1777), (24, 128256), (60013, 57), (10, 1700, 1111))
 
 _FIRST_CALL = """
