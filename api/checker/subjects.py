@@ -59,7 +59,6 @@ class ProjectSubject(Subject):
         super().__init__(function, attributes)
         definition = function.definition
         self._inputs = [parameter for parameter in definition.inputs if parameter.name not in attributes]
-        self._infers_shapes = bool(definition.function("InferShape"))
         if unknown := [name for name in attributes if name not in definition.keywords]:
             raise TypeError(f"{function!r} has no attribute {unknown[0]}")
         if missing := [a.name for a in definition.attributes if a.default is None and a.name not in attributes]:
@@ -89,13 +88,7 @@ class ProjectSubject(Subject):
         return {parameter.name: value for parameter, value in zip(self._inputs, inputs, strict=False)} | self.attributes
 
     def call(self, inputs: Sequence[Any], expected: Sequence[Array] | None) -> Any:
-        keywords = self._keywords(inputs)
-        if expected is not None and not self._infers_shapes:  # its callers size the outputs, so the reference does
-            inferred = self.function.infer(**keywords)
-            outputs = inferred if isinstance(inferred, tuple) else (inferred,)
-            if len(outputs) == len(expected) and not any(isinstance(output, list) for output in outputs):
-                keywords["out"] = [np.zeros(e.shape, output.dtype) for e, output in zip(expected, outputs, strict=True)]
-        return self.function(**keywords)
+        return self.function.call_like([array.shape for array in expected or ()], self._keywords(inputs))
 
     def choice(self, inputs: Sequence[Any]) -> tuple[Hashable, int]:
         tiling = self.function.tiling(**self._keywords(inputs))

@@ -37,6 +37,13 @@ def test_a_key_that_holds_for_a_few_lengths_is_found(tmp_path):
     assert [(failure.shapes, failure.faults[0].kind) for failure in result.failures] == [(((7777,),), "unwritten")]
 
 
+def test_a_shape_inference_that_does_nothing_gives_the_shape_of_the_input_or_of_the_reference(tmp_path):
+    operator = ascendc.operator(edited(tmp_path, "*context->GetOutputShape(0) = *context->GetInputShape(0);", ""))
+    assert operator.infer(np.zeros((3, 5), np.float32)).shape == (3, 5)
+    (failure,) = tilemu.check(operator, lambda x: swish(np.append(x, 1)), [8], "float").failures
+    assert "no core writes y[8:9]" in failure.faults[0].summary
+
+
 def test_a_crash_of_the_tiling_function_fails_and_a_refusal_is_noted():
     scale = ascendc.operator(TOOLBOX, "Scale")
     result = tilemu.check(scale, lambda x: 2 * x, dtypes="float", attributes={"factor": 2})

@@ -87,8 +87,8 @@ class ProjectHost:
         self._listener = _Listener(built, chip)
         self.registry = self._listener.registry
 
-    def infer(self, step: Step, call: Call, outputs: Arrays, function: int) -> list[tuple[int, list[int]]]:
-        """The dtype and the shape of each output."""
+    def infer(self, step: Step, call: Call, outputs: Arrays, function: int) -> list[tuple[int, Any]]:
+        """The dtype of each output, and its shape, or None if that was left alone."""
         return list(ast.literal_eval(self._ask(step, call, outputs, [function])[0].decode()))
 
     def tile(self, call: Call, outputs: Arrays) -> Tiling:

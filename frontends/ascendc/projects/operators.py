@@ -107,9 +107,17 @@ class Operator:
         parameters = ", ".join([*map(spelt, definition.inputs), *["*"] * bool(attributes), *attributes])
         return f"<operator {definition.name}({parameters}) -> {', '.join(p.name for p in definition.outputs)}>"
 
-    def _prepare(self, args: Any, keywords: Any, out: Any, soc: str | Chip | None) -> tuple[Project, Call, Arrays]:
+    def _prepare(
+        self, args: Any, keywords: Any, out: Any, soc: str | Chip | None, hints: Sequence[outputs.Shape] = ()
+    ) -> tuple[Project, Call, Arrays]:
         project = self._project(soc)
-        return project, *outputs.infer(project.host, bind(project.definition, project.rows, args, keywords, out))
+        call = bind(project.definition, project.rows, args, keywords, out)
+        return project, *outputs.infer(project.host, call, hints)
+
+    def call_like(self, shapes: Sequence[outputs.Shape], keywords: Mapping[str, Any]) -> Any:
+        """A call whose outputs have these shapes, unless the project infers their shapes itself."""
+        project, call, results = self._prepare((), keywords, None, None, shapes)
+        return _returned(call, _launch(project, call, results))
 
     def infer(self, /, *inputs: Any, soc: str | Chip | None = None, **attributes: Any) -> Any:
         """The outputs of a call, as read-only zeros that take no memory. Inputs need only a shape and a dtype."""

@@ -1,7 +1,9 @@
 """The outputs of a call: their dtypes and shapes, and the memory that a kernel gets for them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from tilemu.frontends.ascendc.projects.binding import Arrays, Call, dtype_of
 from tilemu.frontends.ascendc.projects.definition import Parameter
 from tilemu.frontends.ascendc.projects.host import ProjectHost
 from tilemu.frontends.ascendc.projects.requests import Step
+
+Shape = tuple[int, ...]
 
 SHAPE_WORDS = 9  # in which a kernel gives the shape of an output: the number of axes, and up to 8 sizes
 _COUNTS = ("num_split", "num", "N", "n")  # attributes that say how long a list of outputs is
@@ -29,28 +33,34 @@ def allocate(name: str, like: Any) -> Array:
     return np.zeros(like.shape, like.dtype)
 
 
-def infer(host: ProjectHost, call: Call) -> tuple[Call, Arrays]:
-    """The call with its dtypes settled, and each output: as the caller gave it, or else a blank one."""
+def infer(host: ProjectHost, call: Call, hints: Sequence[Shape] = ()) -> tuple[Call, Arrays]:
+    """The call with its dtypes settled, and each output: as the caller gave it, or else a blank one.
+
+    `hints` has a shape for every tensor of the outputs, for those of which the project says nothing.
+    """
     definition, first = call.definition, len(call.inputs)
-    counts = [
-        len(given) or _count(call, output) for output, given in zip(definition.outputs, call.outputs, strict=True)
-    ]
+    listed = len(hints) - len(definition.outputs) + 1  # tensors in an output that is a list
+    counts = [len(given) or _count(call, p, listed) for p, given in zip(definition.outputs, call.outputs, strict=True)]
+    starts = [0, *accumulate(counts)]
 
     def blanks(call: Call) -> Arrays:
         return [[blank((), dtype_of(n))] * count for n, count in zip(call.rows[0].dtypes[first:], counts, strict=True)]
 
     if len({row.dtypes[first:] for row in call.rows}) > 1 and (function := definition.function("InferDataType")):
         inferred = host.infer(Step.INFER_DTYPES, call, blanks(call), function)
-        dtypes = tuple(inferred[sum(counts[:at])][0] for at in range(len(counts)))
+        dtypes = tuple(inferred[start][0] for start in starts[:-1])
         call = replace(call, rows=[row for row in call.rows if row.dtypes[first:] == dtypes] or call.rows)
     outputs = blanks(call)
-    shapes = None
+    shapes: list[Any] = [None] * starts[-1]
     if not all(call.outputs) and (function := definition.function("InferShape")):
-        shapes = iter([shape for _, shape in host.infer(Step.INFER_SHAPES, call, outputs, function)])
-    for parameter, arrays, given in zip(definition.outputs, outputs, call.outputs, strict=True):
-        inferred_shapes = [next(shapes) if shapes else None for _ in arrays]
+        found = [shape for _, shape in host.infer(Step.INFER_SHAPES, call, outputs, function)]
+        if found != shapes:  # many projects register one that does nothing
+            shapes = [shape or [] for shape in found]
+    hinted = hints if len(hints) == len(shapes) else [None] * len(shapes)
+    for parameter, arrays, given, start in zip(definition.outputs, outputs, call.outputs, starts, strict=False):
         arrays[:] = given or [
-            blank(_shape(call, parameter, index, shape), arrays[0].dtype) for index, shape in enumerate(inferred_shapes)
+            blank(_shape(call, parameter, index, shapes[start + index], hinted[start + index]), array.dtype)
+            for index, array in enumerate(arrays)
         ]
     return call, outputs
 
@@ -59,17 +69,18 @@ def input_named(call: Call, name: str | None) -> list[Any]:
     return next((arrays for p, arrays in zip(call.definition.inputs, call.inputs, strict=True) if p.name == name), [])
 
 
-def _count(call: Call, output: Parameter) -> int:
+def _count(call: Call, output: Parameter, hinted: int) -> int:
     if not output.is_list:
         return 1
     counts = [call.attributes[name] for name in _COUNTS if isinstance(call.attributes.get(name), int)]
+    counts += [hinted] * (hinted > 0)
     counts += [len(arrays) for p, arrays in zip(call.definition.inputs, call.inputs, strict=True) if p.is_list]
     if not counts or not 1 <= counts[0] <= 1 << 16:
         raise ValueError(f"nothing says how many tensors {output.name} has in {call}; pass a list of them in out=")
     return int(counts[0])
 
 
-def _shape(call: Call, output: Parameter, index: int, inferred: list[int] | None) -> Any:
+def _shape(call: Call, output: Parameter, index: int, inferred: list[int] | None, hint: Shape | None) -> Any:
     inputs = [array for arrays in call.inputs for array in arrays]
     if model := input_named(call, output.name) or input_named(call, output.follows(in_shape=True)):
         return model[min(index, len(model) - 1)].shape
@@ -77,6 +88,8 @@ def _shape(call: Call, output: Parameter, index: int, inferred: list[int] | None
         return inferred
     if output.is_sized_by_kernel and inputs:
         return (max(math.prod(array.shape) for array in inputs),)
+    if hint is not None:
+        return hint
     if inferred is None and inputs:  # as in a project that is fresh from the vendor's generator
         return inputs[min(index, len(inputs) - 1)].shape
     reason = f"the shape inference gives {inferred}" if inferred else "the project infers no shape"

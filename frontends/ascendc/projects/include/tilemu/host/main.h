@@ -76,10 +76,14 @@ template <class Context>
 void Infer(Request& request) {
     Context context;
     request.Fill(context);
+    for (gert::Tensor& output : context.outputs.all) {
+        output.dims.shape.isSet = false;
+    }
     const ge::graphStatus status = request.Next<Step<Context>>()(&context);
     std::string outputs;
     for (const gert::Tensor& output : context.outputs.all) {
-        outputs += "(" + Text(output.dtype) + "," + Ops::Base::ToString(output.dims.shape) + "),";
+        const gert::Shape& shape = output.dims.shape;
+        outputs += "(" + Text(output.dtype) + "," + (shape.isSet ? Ops::Base::ToString(shape) : "None") + "),";
     }
     Tell("reply", status, "[" + outputs + "]");
 }

@@ -20,9 +20,9 @@ public:
     }
 
     size_t GetDimNum() const { return count_; }
-    void SetDimNum(size_t count) { count_ = count; }
+    void SetDimNum(size_t count) { count_ = count, isSet = true; }
     bool IsScalar() const { return count_ == 0; }
-    void SetScalar() { count_ = 0; }
+    void SetScalar() { SetDimNum(0); }
     int64_t GetDim(size_t axis) const { return axis < kMaxDimNum ? dims_[axis] : kInvalidDimValue; }
     const int64_t& operator[](size_t axis) const { return dims_[axis]; }
     int64_t& operator[](size_t axis) { return dims_[axis]; }
@@ -32,7 +32,7 @@ public:
     void SetDim(size_t axis, int64_t dim) {
         if (axis < kMaxDimNum) {
             dims_[axis] = dim;
-            count_ = axis < count_ ? count_ : axis + 1;
+            SetDimNum(axis < count_ ? count_ : axis + 1);
         }
     }
 
@@ -47,6 +47,8 @@ public:
     bool operator==(const Shape& other) const {
         return count_ == other.count_ && !__builtin_memcmp(dims_, other.dims_, count_ * sizeof *dims_);
     }
+
+    bool isSet = true;  // false for an output that its shape inference has yet to touch
 
 private:
     size_t count_ = 0;
