@@ -12,6 +12,7 @@ from tilemu.emulator.chips import Chip
 from tilemu.emulator.faults import KernelError
 from tilemu.emulator.run import Run
 from tilemu.emulator.settings import current_settings
+from tilemu.emulator.sites import Site
 from tilemu.frontends.ascendc import source
 from tilemu.frontends.ascendc.arguments import Packer
 from tilemu.frontends.ascendc.build import Build, PathLike, Preprocessed, Sources, build, preprocess
@@ -117,8 +118,9 @@ class Kernel:
     by value or behind a pointer; so do bytes.
     """
 
-    def __init__(self, program: Program, declaration: Declaration, instance: str) -> None:
-        self._program, self._declaration, self._instance = program, declaration, instance
+    def __init__(self, program: Program, declaration: Declaration, instance: str, site: Site | None = None) -> None:
+        """`site` takes the faults of a whole launch, in place of the line of Python that launches."""
+        self._program, self._declaration, self._instance, self._site = program, declaration, instance, site
         self.__name__ = instance or declaration.name
 
     def __repr__(self) -> str:
@@ -141,7 +143,8 @@ class Kernel:
             raise TypeError(f"{self.__name__} is overloaded, or not defined for this chip, so Python cannot launch it")
         entry, session = built.entries.index(self.__name__), _session(built)
         try:
-            memory = new_launch(self.__name__, blocks, caller_site(), session.new_device(), self._program._auto_sync)
+            site = self._site or caller_site()
+            memory = new_launch(self.__name__, blocks, site, session.new_device(), self._program._auto_sync)
             types = built.debug["entries"][str(entry)]
             names = self._declaration.parameters
             names = names if len(names) == len(types) else [f"argument {index + 1}" for index in range(len(types))]

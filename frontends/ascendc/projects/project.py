@@ -96,7 +96,7 @@ class Project:
         except ValueError as reason:
             raise _error(declaration, f"there is no kernel for tiling key {key}: {reason}") from None
         program.built(self.chip, name)
-        return Kernel(program, declaration, name)
+        return Kernel(program, declaration, name, _site(declaration))
 
     def _macros(self, row: Row) -> dict[str, Any]:
         macros = {}
@@ -128,8 +128,12 @@ class Project:
         return found[0]
 
 
+def _site(kernel: Declaration) -> Site:
+    return Site(Line(kernel.filename, kernel.lineno))
+
+
 def _error(kernel: Declaration, text: str) -> Exception:
-    site = Site(Line(kernel.filename, kernel.lineno))
+    site = _site(kernel)
     return with_fault(ValueError(f"{site}: {text}"), host_fault("ValueError", text, site))
 
 
