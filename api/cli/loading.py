@@ -2,8 +2,11 @@
 
 import os
 import runpy
+import signal
 import sys
+import traceback
 from contextlib import AbstractContextManager, nullcontext
+from types import FrameType
 from typing import Any
 
 
@@ -15,8 +18,19 @@ def executor(jobs: int) -> AbstractContextManager[Any]:
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    # A script may have started JAX, whose threads do not survive a fork. What workers print goes to stderr.
-    return ProcessPoolExecutor(min(jobs, os.cpu_count() or 1), get_context("spawn"), os.dup2, (2, 1))
+    # A script may have started JAX, whose threads do not survive a fork.
+    return ProcessPoolExecutor(min(jobs, os.cpu_count() or 1), get_context("spawn"), _start_worker)
+
+
+def _start_worker() -> None:
+    os.dup2(2, 1)  # what it prints is no part of the results
+    signal.signal(signal.SIGINT, _interrupt_a_task)
+
+
+def _interrupt_a_task(number: int, frame: FrameType | None) -> None:
+    """An idle worker would only print a traceback. The pool ends it."""
+    if any(caller.f_globals.get("__name__") == "tilemu.explorer.workers" for caller, _ in traceback.walk_stack(frame)):
+        raise KeyboardInterrupt
 
 
 def script_function(target: str) -> Any:

@@ -1,7 +1,9 @@
 """Tensors: typed views of the UB and of GM. Offsets and indices count elements, and addresses and sizes bytes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any, Final, NamedTuple, Self
 
 from tilemu.emulator.chips import BLOCK
@@ -176,10 +178,11 @@ def core_at(site: Site) -> Core:
     return core
 
 
-def view_at(address: int, dtype: DType) -> UbView:
-    """A view from a raw UB address, in the latest buffer declared there."""
+def view_at(address: int, dtype: DType, undeclared: Iterable[Buffer] = ()) -> UbView:
+    """A view from a raw UB address, in the latest buffer declared there, or else in one of the others."""
     core = current_core()
-    buffer = next((buffer for buffer in reversed(core.buffers) if buffer.start <= address < buffer.end), None)
+    buffers = chain(reversed(core.buffers), undeclared)
+    buffer = next((buffer for buffer in buffers if buffer.start <= address < buffer.end), None)
     if buffer is None:
         core.halt("out-of-bounds", f"uses UB address {address}, which is in no buffer", "Take it from `get_phy_addr`.")
     return ub_view(buffer, address, dtype, buffer.end - address, None)

@@ -11,6 +11,7 @@ from tilemu.emulator.machine import scalar_pipe
 from tilemu.emulator.machine.call_cache import current_calls
 from tilemu.emulator.machine.core import Core
 from tilemu.emulator.memory.footprints import UNSIGNED
+from tilemu.emulator.memory.ub import Buffer
 from tilemu.emulator.reporting import needs_data, out_of_scope
 from tilemu.emulator.runtime import events, signalling
 from tilemu.emulator.runtime.allocators import Pipe, Pool, stack_view, view_by_address
@@ -52,6 +53,7 @@ class CoreCalls(TilingCalls):
         self._objects: list[Any] = [_NoTensor(core)]  # by handle; C++ counts along
         self._add = self._objects.append
         self._referred: deque[int] = deque(maxlen=8)  # the addresses that operator() has lately given out
+        self._popped: tuple[Buffer, ...] = ()  # the free UB, once PopStackBuffer has given it out
         self._has_read_non_finite = False
 
     # Arguments
@@ -76,11 +78,12 @@ class CoreCalls(TilingCalls):
         self._add(_of(view_by_address(site, position, address, BYTE, size % 2**32)))
 
     def tensor_at(self, site: Site, pointer: int) -> None:
-        self._add(_of(view_at(pointer % UB_SPAN, BYTE)))
+        self._add(_of(view_at(pointer % UB_SPAN, BYTE, self._popped)))
 
     def stack(self, site: Site, position: TPosition) -> int:
         ub_position(position)
         self._add(_of(view := stack_view(self.core.stack_start, BYTE)))
+        self._popped = (view.buffer,)
         return view.size
 
     def shaped(self, site: Site, handle: int, shape: ShapeInfo) -> None:
@@ -238,7 +241,7 @@ class CoreCalls(TilingCalls):
         if address not in self._referred:
             memory.policy.raw_sites.add(site)
         if memory.device.in_ub(address):
-            return _of(view_at(address - memory.device.start, UNSIGNED[size]))
+            return _of(view_at(address - memory.device.start, UNSIGNED[size], self._popped))
         argument, offset = memory.find(address, UNSIGNED[size])
         return GlobalTensor(
             GmView(argument, argument.dtype if argument.dtype.itemsize == size else UNSIGNED[size]), offset

@@ -186,3 +186,19 @@ def test_a_table_in_the_program_is_in_gm(compiled):
     assert y.tolist() == [25, 25, 36, 49, 64, 81, 100, 121]
     with pytest.raises(tilemu.KernelError, match="the table squares has 48"):
         program.k[1](y, 5)
+
+
+def test_a_pointer_into_the_popped_stack_buffer(compiled):
+    program = compiled("""
+        __global__ void k(__gm__ int16_t* y) {
+            TPipe pipe;
+            LocalTensor<int16_t> stack;
+            PopStackBuffer<int16_t, TPosition::LCM>(stack);
+            Duplicate<int16_t>(stack, 7, 16);
+            PipeBarrier<PIPE_ALL>();
+            DataCopyUB2GMImpl(y, (__ubuf__ int16_t*)stack.GetPhyAddr(), {1, 1, 0, 0});
+        }
+    """)
+    y = np.zeros(16, np.int16)
+    assert program.k[1](y).faults == []
+    assert y.tolist() == [7] * 16
