@@ -60,7 +60,10 @@ PRIORS = {
 }
 # How far the logarithm of each kind of figure is expected to be off.
 PRIOR_SPREAD, TIME_SPREAD, STORE_SPREAD, GAP_SPREAD = 0.5, 0.02, 0.1, 0.005
-UNSURE, UNSURE_SPREAD = ("div", "short_kernel"), 0.1  # their inferred rows leave the kernel or the chip in doubt
+UNSURE, UNSURE_SPREAD = (
+    ("div", "short_kernel", "reduce"),
+    0.1,
+)  # some of their rows leave the kernel or the chip in doubt
 GAP_FAMILIES, SMALLEST_GAP = ("add_stream", "gm_read", "bank"), 0.05
 MOST_RECORDS = 20_000  # a longer kernel is run with fewer turns
 
@@ -110,7 +113,8 @@ class Gap(NamedTuple):
 def load_cases() -> list[Case]:
     cases = []
     for row in read("device_timings.csv"):
-        if row["quality"] != "partial":
+        # Of the vague rows, those with barriers are kept: hardly any other row tells what a barrier costs.
+        if row["quality"] != "partial" or row["sync"] == "own_pipe_barriers":
             loop = Loop(int(row["loops"]), partial(BUILDERS[row["family"]], row))
             l2 = "warm" if row["l2"] == "warm" else "cold"
             cases.append(Case(row, row["id"], row["family"], loop, l2, row["metric"]))

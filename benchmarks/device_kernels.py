@@ -257,6 +257,25 @@ def acos_grad(z: Any, y: Any, dy: Any, a: Any, b: Any, count: int) -> None:
         asc.pipe_barrier(Pipe.PIPE_V)
 
 
+def reduce(row: Row, turns: int) -> Run:
+    """Each step sums the results of the one before, and a barrier follows it."""
+
+    def body(core: int) -> None:
+        tensors = [asc.LocalTensor(asc.float32, Position.VECCALC, 1024 * at, 256) for at in range(4)]
+        for _ in range(turns):
+            count = int(row["tile"])
+            for name, src, dst in zip(row["ops"].split(";"), tensors, tensors[1:], strict=False):
+                lanes, repeats = min(count, 64), -(-count // 64)
+                if name == "WholeReduceSum":
+                    asc.whole_reduce_sum(dst, src, lanes, repeats, 1, 1, 8)
+                else:
+                    asc.block_reduce_sum(dst, src, repeats, lanes, 1, 1, 8)
+                asc.pipe_barrier(Pipe.PIPE_V)
+                count = repeats if name == "WholeReduceSum" else -(-count // 8)
+
+    return launch(body, row)
+
+
 def single_pipe(row: Row, turns: int) -> Run:
     return (copy_loop if row["ops"] == "DataCopy" else scalar_chain)(row, turns)
 
@@ -270,4 +289,5 @@ BUILDERS: dict[str, Builder] = {
     "single_pipe": single_pipe,
     "launch": empty,
     "short_kernel": queued,
+    "reduce": reduce,
 }

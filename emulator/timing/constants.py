@@ -12,18 +12,18 @@ class Constants:
 
     # Fitted by benchmarks/calibrate.py.
     launch_floor_ns: float = 699
-    launch_ns: float = 526
-    launch_per_core_ns: float = 42.5
-    setup: float = 240  # before a kernel's first copy
-    setup_per_buffer: float = 37.3  # of a queue
+    launch_ns: float = 527
+    launch_per_core_ns: float = 42.4
+    setup: float = 238  # before a kernel's first copy
+    setup_per_buffer: float = 37.5  # of a queue
     cold_setup_ns: float = 1280  # more, where the kernel's code is not in L2
     scalar_float: float = 3
     scalar_load: float = 14.1  # from the UB, with the arithmetic around it
     scalar_store: float = 5.84
-    flag_issue: float = 1.5  # scalar time of a set, a wait or a barrier, also within a queue
+    flag_issue: float = 1.49  # scalar time of a set, a wait or a barrier, also within a queue
     scalar_wait: float = 16.4  # from the end of a pipe's work until the scalar unit goes on
     read_write_conflict: float = 0.747  # per repeat
-    vector_barrier: float = 25.5
+    vector_barrier: float = 52.4
     copy_gap: float = 19.8  # from the start of one copy to that of the next, at least
     hit_ns: float = 157
     hit_bytes: float = 113  # that one core gets from L2 in a cycle
@@ -32,13 +32,13 @@ class Constants:
     store_ns: float = 130
     store_gbps: float = 177  # of one core
     gm_gbps: float = 1490  # of all cores
-    l2_gbps: float = 6450  # of all cores
-    write_back: float = 0.853  # GM time of an evicted byte, against that of a byte read
-    write_back_from: float = 0.931  # how full L2 is when it starts to evict written data
+    l2_gbps: float = 6460  # of all cores
+    write_back: float = 0.854  # GM time of an evicted byte, against that of a byte read
+    write_back_from: float = 0.932  # how full L2 is when it starts to evict written data
     gm_waste: float = 0.171  # GM time of a unit's unused byte, against that of a used one
     load_turn_ns: float = 38.7  # of each core in the line for one unit
     store_turn_ns: float = 53.3
-    saturation: float = 2.07  # the exponent of the slow-down under load
+    saturation: float = 2.06  # the exponent of the slow-down under load
 
     # Published.
     core_waste: float = 1 / 0.7 - 1  # a core's time for a unit's unused byte: two half-used units run at 70%

@@ -16,7 +16,7 @@ def cases(calibrate):
 
 def test_errors_meet_the_targets(cases):
     errors = np.abs([case.error(Constants()) for case in cases])
-    assert len(errors) == 34 + 85
+    assert len(errors) == 37 + 85
     assert np.median(errors) <= 0.05
     assert errors.max() <= 0.20
 
