@@ -115,7 +115,7 @@ class Adviser(Diagnosis):
         elif can_grow and calls > 1 and moving < sum(count * work.calls * work.op.latency for count, work in steps):
             yield (
                 f"Its instructions average {repeats / calls:.1f} repeats, so starting them is most of it: "
-                "give each more data."
+                "give each more data, as with larger tiles."
             )
 
     def _scalar(self) -> Iterator[str]:
