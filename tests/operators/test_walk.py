@@ -17,11 +17,12 @@ from operators.oracle import ENGINES, assert_accurate, sample
 
 import tilemu
 from tilemu import tiling
-from tilemu.kernels import definitions, operators
+from tilemu.kernels import definitions, generic, operators
 from tilemu.kernels.definitions import Operator, Statistics
 from tilemu.kernels.engines import walk
 from tilemu.kernels.engines.dealing import Deal
 from tilemu.kernels.jobs import Options
+from tilemu.kernels.plan import plan
 
 
 def compiled(operator, x, **options):
@@ -159,11 +160,14 @@ def test_temporaries_stay_small(name, shape, options, dtype):
 @pytest.mark.parametrize("name", ["log_softmax", "exp"])
 def test_any_row_of_a_sweep_can_be_run(name, engine):
     x = sample((3, 20, 45), np.float16)
-    sweep = tilemu.explore(name, shape=x.shape, dtype=x.dtype)
-    for row in {row["layout"]: row for row in sweep.legal[::-1]}.values():
+    sweep = tilemu.explore(name, {"tile": [16], "cores": [3], "layout": ["ND", "NZ"]}, shape=x.shape, dtype=x.dtype)
+    assert len(sweep.legal) == (2 if name == "log_softmax" else 1)
+    for row in sweep.legal:
         with tilemu.capture() as runs:
             assert_accurate(name, x, getattr(tilemu, name)(x, engine=engine, **row.point))
-        assert [run.estimate().task_us for run in runs] == pytest.approx([row.task_us] * (engine == "emulator"))
+        with tilemu.capture(compute=False):
+            expected = generic.launch(plan(name, x.shape, x.dtype, **row.point)).estimate().task_us
+        assert [run.estimate().task_us for run in runs] == pytest.approx([expected] * (engine == "emulator"))
 
 
 def test_dim_is_axis():
