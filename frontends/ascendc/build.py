@@ -129,7 +129,8 @@ def _compile(
         for name, kernel in _launchable(unit.kernels, instances):
             if name not in entries and (kernel.is_template or counts[kernel.name] == 1):  # no overload has an address
                 text += f"\n# {kernel.lineno} ".encode() + source.quoted(kernel.filename)
-                text += f"\nauto {ENTRY_PREFIX}{len(entries)} = tilemu::Entry<&::{name}>({len(entries)});\n".encode()
+                entry = f"tilemu::Entry<tilemu::ReturningVoid(&::{name})>({len(entries)})"
+                text += f"\nauto {ENTRY_PREFIX}{len(entries)} = {entry};\n".encode()
                 entries.append(name)
         for kernel in unit.kernels:
             if (apply := header.APPLY_PREFIX + kernel.name) in launched_by_name:

@@ -55,9 +55,9 @@ FORMAT_NAMES = {number: f"FORMAT_{name}" for number, name in FORMATS.items()}
 
 
 def macros(prefix: str = "") -> str:
-    """For kernels, which compare them in #if."""
+    """For kernels, which compare them in #if. DT_UNDEFINED is left free: the vendor's samples declare their own."""
     names = [*DATA_TYPE_NAMES.items(), *FORMAT_NAMES.items()]
-    return "\n".join(f"#define {prefix}{name} {number}" for number, name in names)
+    return "\n".join(f"#define {prefix}{name} {number}" for number, name in names if prefix + name != "DT_UNDEFINED")
 
 
 def enums() -> str:

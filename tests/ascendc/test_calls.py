@@ -124,11 +124,13 @@ def test_a_kernels_own_names_do_not_collide_with_ours(compiled):
     program = compiled("""
         #include <algorithm>
         #include <cmath>
+        #include <cstring>
         using namespace std;
+        enum { DT_UNDEFINED = -1, FLOAT, HALF };
         template <class T, class U> T min(T a, U b) { return 100; }
         template <class T> void Enqueue(T&) {}
         template <class T> T Call(T value) { return value; }
-        extern "C" __global__ __aicore__ void index(__gm__ float* y) {
+        __global__ __aicore__ void index(__gm__ float* y) {
             TPipe pipe; Enqueue(pipe);
             y[0] = min(1, 2u), y[1] = max(1, 2u), y[2] = max(3, 4), y[3] = sqrt(25), y[4] = Call(half(abs(-6.0f)));
         }

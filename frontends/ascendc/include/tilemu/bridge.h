@@ -201,6 +201,12 @@ void Invoke(void (*kernel)(A...), [[maybe_unused]] char* packed) {
     Invocation<A...>{kernel, Invocation<>::Next<std::remove_reference_t<A>>(packed)...};
 }
 
+// Tells a kernel from a library function of the same name, such as exp.
+template <class... A>
+constexpr auto ReturningVoid(void (*kernel)(A...)) {
+    return kernel;
+}
+
 template <auto kernel>
 auto Entry(int number) {
     AddEntry(number, [](const void* packed) { Invoke(kernel, static_cast<char*>(const_cast<void*>(packed))); });
