@@ -6,8 +6,10 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from tilemu.checker.cases import Case, Shape, Types
-from tilemu.checker.trial import Trial
+from tilemu.checker.trial import Trial, flat
 from tilemu.emulator.chips import BLOCK, REPEAT
 from tilemu.emulator.records import Instruction
 from tilemu.emulator.run import Run
@@ -106,12 +108,14 @@ class _Family:
         """Round lengths that grow while a run stays short; the length of a tile, and the cores, at the largest."""
         ladder: list[int] = []
         tile = cores = steps = 0
+        sizes = [1, 1]  # of the outputs so far, which may grow as the square of the inputs
         for elements in _LADDER:
             length = 1 << max(0, (elements // self.across).bit_length() - 1)
-            if steps > _MOST_STEPS // 2:
+            if steps > _MOST_STEPS // 2 or (len(ladder) > 1 and sizes[-1] ** 2 > 2 * LARGEST * sizes[-2]):
                 break
-            inputs = self.trial.inputs(self.case(length))
-            _, runs, error = self.trial.launch(inputs, **_SCOUTING)
+            inputs, expected = self.trial.problem(self.case(length))
+            result, runs, error = self.trial.launch(inputs, expected, **_SCOUTING)
+            sizes.append(max([1, *(math.prod(np.shape(array)) for array in flat([result, expected]))]))
             steps = max((run.steps for run in runs), default=0)
             if ladder and steps >= _MOST_STEPS:
                 break

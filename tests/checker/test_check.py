@@ -184,3 +184,12 @@ def test_a_runaway_loop_ends_at_its_first_error_and_a_host_may_take_small_shapes
     with tilemu.capture(budget=20_000):
         (failure,) = tilemu.check(runaway, twice).failures
     assert (failure.shapes, [fault.kind for fault in failure.faults]) == (((4,),), ["out-of-bounds"])
+
+
+def test_shapes_stay_small_where_the_output_is_the_square_of_the_input():
+    def outer(x):
+        assert x.ndim == 1
+        assert x.size <= 4096
+        return np.outer(2 * x, x)
+
+    assert tilemu.check(lambda x: np.outer(double(x), x), outer).passed
