@@ -91,7 +91,8 @@ def check_types(op: Op, dst: DType, *sources: DType) -> bool:
     if (dst, src) in allowed and sources.count(src) == len(sources):
         return True
     given = " and ".join(dict.fromkeys(source.name for source in sources or [dst]))
-    result = "" if given == dst.name else f" to {dst.name}"
+    is_result_clear = given == dst.name and not any(source == src for _, source in allowed)
+    result = "" if is_result_clear else f" to {dst.name}"
     report("dtype", f"runs `{op.name}` on {given}{result}, which {chip.name} cannot", _type_cure(op, chip, src))
     return False
 

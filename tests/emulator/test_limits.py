@@ -100,6 +100,11 @@ def test_limits(body, expect):
     assert verdict(launch(body)) == expect
 
 
+def test_a_wrong_type_of_result_is_named():
+    run = launch(lambda: asc.compare(*[local(f32, at, 64) for at in (0, 256, 512)], asc.CMPMODE.GT, 64))
+    assert "on float32 to float32, which" in run.faults[0].summary
+
+
 @pytest.mark.parametrize("shaped", [True, False])
 def test_slices_without_a_shape_value_take_the_shapes_of_the_tensors(shaped):
     def body(x, y):
