@@ -26,6 +26,7 @@ class Run:
     steps: int = 0
     buffers: list[Buffer] = field(default_factory=list)  # of the core that uses most of its UB
     traces: list[Trace] | None = field(default_factory=list)  # None past TRACE_LIMIT
+    finished: bool = False  # False if an exception ended it
     guessed: bool = False  # whether, with data, its faults might be others
     auto_sync: bool = True  # whether its compiler orders the scalar pipe with the others
     spell: Callable[[str], str] = str  # the name of a call in the kernel's language

@@ -45,7 +45,7 @@ def kinds_ignored_at(line: Line) -> frozenset[str]:
     try:
         return parse_kinds(lists)
     except ValueError as error:
-        raise ValueError(f"{line}: in the comment tilemu: ignore[kind], {error}") from None
+        raise ValueError(f"in the tilemu: ignore[kind] comment at {line}, {error}") from None
 
 
 def _comments(line: Line) -> Iterator[str]:

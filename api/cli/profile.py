@@ -31,7 +31,7 @@ class Profile:
         self._lock = threading.Lock()
 
     def add(self, run: Run) -> None:
-        if not self._by_line and (run.errors or not run.chip.clock_mhz):
+        if not run.finished or (not self._by_line and (run.errors or not run.chip.clock_mhz)):
             return
         estimate = None
         try:

@@ -26,16 +26,16 @@ Body = Callable[[Core], None]
 
 def execute(launch: Launch, body: Body) -> Run:
     """Call `body` on each core. If that raises, the arguments are left as they were."""
-    scheduler, finished = _Scheduler(launch, body), False
+    scheduler = _Scheduler(launch, body)
     try:
         with suppress(Halt), _fewer_collections(), np.errstate(all="call", under="ignore", call=_note_overflow):
             scheduler.run_all()
             for argument in launch.arguments:
                 check_filled(argument, launch.log, launch.site)
-        finished = True
+        launch.run.finished = True
     finally:
         for argument in launch.arguments:
-            argument.finish(keep=finished)
+            argument.finish(keep=launch.run.finished)
         scheduler.close()
         launch.run.faults, launch.run.guessed = list(launch.log.faults.values()), launch.log.guessed
         launch.arguments.clear()

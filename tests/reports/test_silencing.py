@@ -83,7 +83,7 @@ def test_comments_in_either_language(tmp_path, text, kinds):
 @pytest.mark.parametrize("comment", ["tilemu: ignore[rice]", "tilemu: ignore"])
 def test_a_comment_with_no_known_kind_is_an_error(tmp_path, comment):
     (path := tmp_path / "kernel.asc").write_text(f"Add(a); // {comment}\n")
-    with pytest.raises(ValueError, match=r"kernel\.asc:1: .*the kinds are .*race"):
+    with pytest.raises(ValueError, match=r"kernel\.asc:1, .*the kinds are .*race"):
         kinds_ignored_at(Line(str(path), 1))
 
 
