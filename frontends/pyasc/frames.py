@@ -78,8 +78,11 @@ _current_finder = finder.get
 def here() -> Site:
     """The site in the kernel that has called the caller of this function."""
     frame, found = _getframe(2), _current_finder()
-    sites = found.of_frame.get(frame)
-    return (sites and sites.get(frame.f_lasti)) or found.find(frame)
+    try:
+        return found.of_frame[frame][frame.f_lasti]
+    except KeyError:
+        pass  # so that an error in `find` is not chained to this one
+    return found.find(frame)
 
 
 def in_kernel() -> bool:
