@@ -83,9 +83,11 @@ def _filler(outcome: Outcome, marks: list[Array]) -> Iterator[tuple[str, Marks]]
         yield FILLER, outcome.reached(marks) if op.moves else _without(outcome.reached(marks), outcome.reached(real))
     else:
         own = marks[0].reshape(-1) != 0
-        of_filler_alone = _without(outcome.reached(marks), outcome.reached([~mark for mark in marks]))
-        # A call such as a softmax has a result for each lane, and those of filler lanes are filler.
-        filler = tuple(own if each.size == own.size else each != 0 for each in of_filler_alone)
+        filler = tuple(
+            each != 0 for each in _without(outcome.reached(marks), outcome.reached([~each for each in marks]))
+        )
+        if filler[0].size == own.size and not op.moves:  # as in a softmax: what a filler lane gives is filler
+            filler = own, *filler[1:]
         is_max = op.neutral < 0 and not op.overflows and not op.moves
         yield FILLER, filler
         yield PADDED_MAX if is_max else PADDING, _without(_changed(outcome, marks), filler)

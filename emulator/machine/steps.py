@@ -16,6 +16,7 @@ from tilemu.emulator.machine.core import Core
 from tilemu.emulator.memory.footprints import Window, listed
 from tilemu.emulator.memory.ub import UnifiedBuffer, Use
 from tilemu.emulator.records import Instruction, Op, Operand
+from tilemu.emulator.reporting import note_guess
 
 Arithmetic = Callable[[], object]
 _REGISTER = Use.REGISTER
@@ -98,6 +99,8 @@ class Step:
         for part, run in self.repeats or (((record.writes, record.reads), self.run),):
             if record.op.name in _MAY_CANCEL and self._gives_zeros():
                 part, clean = (part[0], ()), False
+                if self.scalar is not None and not core.compute:  # an unknown scalar looks like 0
+                    note_guess()
             clean &= undefined.track(ub, record, part, core.compute, core.buffers)
             if suspects.shadows:
                 clean &= suspects.follow(record, part, self.params, run)

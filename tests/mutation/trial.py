@@ -45,7 +45,7 @@ class Judgement:
     machine: Machine
     schedule_shows: bool  # whether some other schedule gave another result
     output: np.ndarray
-    unpadded: np.ndarray  # the output when reductions leave all filler out
+    unpadded: np.ndarray  # `machine.stored` when reductions leave all filler out
 
     @property
     def harms(self):
@@ -53,13 +53,13 @@ class Judgement:
 
     @property
     def lapses(self):
-        is_padded = not alike(self.output, self.unpadded)
+        is_padded = not alike(self.machine.stored, self.unpadded)
         return {lapse.kind for lapse in self.machine.lapses} | ({"padding"} if is_padded else set())
 
     @property
     def open_to_doubt(self):
         """Filler may change a result by less than the oracle's own rounding does."""
-        return set() if np.array_equal(self.output, self.unpadded, equal_nan=True) else {"padding"}
+        return set() if np.array_equal(self.machine.stored, self.unpadded, equal_nan=True) else {"padding"}
 
 
 @dataclass
@@ -82,7 +82,9 @@ def judge(code, drive, auto_sync):
 
     output = run(omits_filler=False)
     (machine,) = machines
-    unpadded = run(omits_filler=True) if machine.reduced_filler and not machine.harms else output
+    if machine.reduced_filler and not machine.harms:
+        run(omits_filler=True)
+    unpadded = machines[-1].stored
     return Judgement(machine, machine.finished and depends_on_schedule(machine, SCHEDULES), output, unpadded)
 
 

@@ -40,6 +40,7 @@ class Kernel:
         for array, value in zip(arrays, values, strict=True):
             if isinstance(array, np.ndarray):
                 array.flat = machine.state[value.memory].data.view(array.dtype)
+                machine.stored = np.append(machine.stored, array)
 
 
 def _flag(action, event, event_id):

@@ -30,8 +30,11 @@ def _call(function, writes, reads):
         [tensor.touch(how, at, tensor.dtype.sizeof()) for tensor, at in side]
         for how, side in (("write", writes), ("read", reads))
     )
-    in_place = {(dst, src) for dst, src in zip(written, read, strict=False) if dst.bytes == src.bytes}
-    pairs = [*combinations(written, 2), *(pair for pair in product(written, read) if pair not in in_place)]
+    across = product(enumerate(written), enumerate(read))  # a result may only take the place of its own source
+    pairs = [
+        *combinations(written, 2),
+        *((dst, src) for (i, dst), (j, src) in across if i != j or dst.bytes != src.bytes),
+    ]
     if any(one.conflicts(other) for one, other in pairs):
         this_core().machine.harm("overlap")
 

@@ -41,7 +41,7 @@ class Instruction:
     line: int
     action: object  # applies it to a State
     node: object = None
-    stored: dict = field(default_factory=dict)  # the value that it gave each GM byte
+    stored: dict = field(default_factory=dict)  # the last value that its core gives each GM byte before a sync_all
 
 
 def kernel_line():
@@ -62,6 +62,8 @@ class Machine:
         self.stays = []  # of lines in the scalar caches
         self.harms, self.lapses = set(), set()  # a lapse is bad practice that leaves this launch's result alone
         self.finished = False
+        self.stored = np.zeros(0)  # the elements of all arguments, once it has run
+        self.rival_stores = []  # of two cores, with the bytes that they share
 
     def harm(self, kind, other_line=None):
         self.harms.add(Finding(kind, kernel_line(), other_line))
@@ -91,6 +93,9 @@ class Machine:
                     self.stop("sync")
                 arrivals = [core.switch(arrivals) for core in self.cores]
             self.finished = True
+        for old, new, shared in self.rival_stores:
+            are_equal = all(old.stored[byte] == new.stored[byte] for byte in shared)
+            (self.lapses if are_equal else self.harms).add(Finding("core-race", new.line, old.line))
         for kind, line in self.state.leaks:
             (self.harms if kind == "uninitialized" else self.lapses).add(Finding(kind, line))
         self.harms |= {Finding(*harm) for harm in cache_harms(self.stays, self.touches)}
@@ -119,7 +124,8 @@ class Machine:
         for touch in touches:
             self.touches[touch.memory].append((new, touch))
             if touch.memory in self.arguments and touch.how == "write":
-                new.stored = {byte: self.state[touch.memory].data[byte] for byte in touch.bytes}
+                new.stored = self.cores[core].last_stored[touch.memory]
+                new.stored |= {byte: self.state[touch.memory].data[byte] for byte in touch.bytes}
         for old, before, touch in conflicts:
             if not new.node.follows(old.node):
                 self._race(old, new, before.bytes & touch.bytes)
@@ -128,8 +134,8 @@ class Machine:
     def _race(self, old, new, shared):
         if old.node.core == new.node.core:
             self.harm("race", old.line)
-        elif old.stored and new.stored and all(old.stored[byte] == new.stored[byte] for byte in shared):
-            self.lapse("core-race", old.line)
+        elif old.stored and new.stored:
+            self.rival_stores.append((old, new, shared))
         else:
             self.harm("core-race", old.line)
 
@@ -144,6 +150,7 @@ class Core(greenlet):
         self.atomic = None
         self.mask, self.counter_mode = FULL_MASK, False
         self.pad_value = b""  # the register, which a copy that pads sets for later ones
+        self.last_stored = defaultdict(dict)  # by argument, since the last sync_all
         self.cache = {}  # the Stay of each (core, argument, line)
         self.last_cached = ()  # the scalar unit uses its cache in order
         self.was_given_non_finite = False  # as a scalar
@@ -203,6 +210,7 @@ class Core(greenlet):
             self.graph.wait(self.index, pipe, self.graph.drained(self.index, pipe))
 
     def sync_all(self):
+        self.last_stored = defaultdict(dict)
         arrivals = self.parent.switch(self.graph.drained(self.index, *PIPES))
         self.graph.wait(self.index, "S", *arrivals)
 
