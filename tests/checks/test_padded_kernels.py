@@ -192,3 +192,12 @@ def test_two_pieces_are_folded_into_a_third_buffer(filler, fold, reduce, expecte
         store(y, reduced(reduce, both, 8), 1)
 
     judge(body, expected)
+
+
+def test_the_statistics_of_a_row_of_one_block_have_no_filler_lanes():
+    def body(x, y):
+        rest = (None, None, None, asc.adv.SoftmaxTiling(), asc.adv.SoftMaxShapeInfo(1, 8, 1, 8), tile(4096, asc.uint8))
+        asc.adv.softmax_flash_v2(tile(), total := tile(), tile(), load(x, 5, 0.0), *rest)
+        y.set_value(0, total.get_value(7))
+
+    judge(body, np.exp(ROW[:5] - ROW[:5].max()).sum())
