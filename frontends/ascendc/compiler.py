@@ -54,7 +54,8 @@ class Compiler:
 
     @property
     def runtime_flags(self) -> list[str]:
-        return f"{_COMMON} -O1 -g0 -fno-exceptions -fasynchronous-unwind-tables -U_FORTIFY_SOURCE".split()
+        calls = "-fno-optimize-sibling-calls" * ("clang" in self.version)  # unwinding from its tail calls loses a frame
+        return f"{_COMMON} -O1 -g0 -fno-exceptions -fasynchronous-unwind-tables -U_FORTIFY_SOURCE {calls}".split()
 
     def start(self, *arguments: str | Path) -> "subprocess.Popen[bytes]":
         return _start([*self.command, *arguments])
