@@ -6,7 +6,7 @@ comparison proves it. Otherwise the accesses that are not yet ordered are compar
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter, itemgetter
 
@@ -18,7 +18,7 @@ from tilemu.emulator.records import PIPES, S
 from tilemu.emulator.sites import Site
 
 NO_PIPE = 4  # an extra clock entry that never advances
-_LOG_SLACK = 64  # accesses that a log may gain before it is pruned
+_LOG_SLACK = 256  # accesses that a log may gain before it is pruned
 _LONG_SCAN = 8  # unordered accesses from which it pays to sum them up
 _EARLIER_TIME, _START, _END = map(attrgetter, ("earlier_time", "start", "end"))
 # The stack starts above a hoisted buffer, also where the kernel names that buffer after using the stack.
@@ -63,13 +63,14 @@ class _Backlog:
 class _History:
     """The accesses to a buffer, and to all buffers that share bytes with it."""
 
-    __slots__ = ("backlogs", "buffers", "end", "limits", "logs", "pipe", "start", "time")
+    __slots__ = ("backlogs", "buffers", "end", "kept", "limits", "logs", "pipe", "start", "time")
 
     def __init__(self, start: int, end: int) -> None:
         self.start, self.end, self.buffers = start, end, list[Buffer]()
         self.pipe, self.time = S, 0  # the access that follows all others; NO_PIPE if there is none
         self.logs: list[Log] = [{}, {}, {}, {}]  # for each pipe
         self.limits = [_LOG_SLACK] * 4
+        self.kept = [0] * 4  # the length of each log when all of it was last pruned
         self.backlogs: dict[tuple[int, int], _Backlog] = {}  # by the later pipe and the earlier
 
     def absorb(self, above: "_History") -> None:
@@ -81,14 +82,20 @@ class _History:
         self.buffers += above.buffers
 
     def prune(self, pipe: int) -> None:
-        """Drop the accesses whose bytes later ones of the same kind all cover."""
+        """Forget what later accesses of the same kind cover: among the newest, or in all if the log has doubled."""
         log = self.logs[pipe]
-        lo = min([access.address + access.footprint.lo for access in log])
-        hi = max([access.address + access.footprint.hi for access in log])
-        covered = ByteSet(lo, hi).add, ByteSet(lo, hi).add
-        for access in [old for old in reversed(log) if not covered[old.writes](old.footprint, old.address)]:
-            del log[access]
-        self.limits[pipe] = 2 * len(log) + _LOG_SLACK
+        is_whole = len(log) > 2 * self.kept[pipe]
+        newest = [log.popitem() for _ in range(len(log) if is_whole else _LOG_SLACK + 1)]
+        lo = min([access.address + access.footprint.lo for access, _ in newest])
+        hi = max([access.address + access.footprint.hi for access, _ in newest])
+        covered, kept = (ByteSet(lo, hi), ByteSet(lo, hi)), []
+        for access, time in newest:
+            if rest := covered[access.writes].add(access.footprint, access.address):
+                kept.append((access if rest is access.footprint else replace(access, footprint=rest), time))
+        log.update(reversed(kept))
+        self.limits[pipe] = len(log) + _LOG_SLACK
+        if is_whole:
+            self.kept[pipe] = len(log)
 
 
 class _Histories(dict[Buffer, _History]):

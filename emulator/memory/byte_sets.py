@@ -3,7 +3,7 @@
 import numpy as np
 
 from tilemu.emulator.dtypes import Array
-from tilemu.emulator.memory.footprints import UNSIGNED, Footprint, Window
+from tilemu.emulator.memory.footprints import UNSIGNED, Footprint, Window, listed
 
 # Ranges of bytes are filled from these, and compared with them. They are longer than any UB.
 ZEROS, ONES = memoryview(bytes(1 << 19)), memoryview(b"\xff" * (1 << 19))
@@ -16,18 +16,21 @@ class ByteSet:
         self._lo, self._bytes = lo, bytearray(hi - lo)
         self._memory = memoryview(self._bytes)
 
-    def add(self, footprint: Footprint, address: int) -> bool:
-        """Add the bytes of an access, and say whether any of them was new."""
+    def add(self, footprint: Footprint, address: int) -> Footprint | None:
+        """Add the bytes of an access. Returns None if none was new, and of listed elements only the new ones."""
         start = address - self._lo
         if self._bytes.find(0, start + footprint.lo, start + footprint.hi) < 0:
-            return False
+            return None
         if footprint.dense:
             self._memory[start : start + footprint.hi] = ONES[: footprint.hi]
-            return True
+            return footprint
         window = self._window(footprint, start)
         missing = ~window.load()
         window.array[window.pick] = (1 << 8 * footprint.itemsize) - 1
-        return bool(np.count_nonzero(missing))
+        new = np.count_nonzero(missing)
+        if footprint.listed is not None and 0 < new < missing.size:
+            return listed(footprint.listed[missing != 0], footprint.itemsize)
+        return footprint if new else None
 
     def meets(self, footprint: Footprint, address: int) -> bool:
         start = address - self._lo

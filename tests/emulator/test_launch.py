@@ -248,6 +248,35 @@ def test_checker_state_does_not_grow_with_the_loop_count(monkeypatch):
     assert peak(3000) + 100_000 > peak(15_000)  # Python's free lists fill up in the first few thousand
 
 
+def test_old_gathers_keep_little_memory_and_still_race():
+    offsets = 4 * np.random.default_rng(0).integers(1, 4096, 1024, np.int32)
+    offsets[0] = 0  # only the first gather reads element 0
+
+    def peak(gathers):
+        def body(table_gm, x):
+            source, out, table = (
+                local(asc.float32, 0, 8192),
+                local(asc.float32, 32768, 1024),
+                local(asc.int32, 40960, 1024),
+            )
+            asc.duplicate(source, 1.0, 8192)
+            asc.data_copy(table, table_gm, 1024)
+            barrier()
+            for _ in range(gathers):
+                asc.gather(out, source, table.reinterpret_cast(asc.uint32), 0, 1024)
+                asc.adds(table, table, 4, 1024)
+            asc.data_copy(source, x, 8)
+
+        tracemalloc.start()
+        run = launch(body, offsets, np.ones(8, np.float32))
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert verdict(run) == {"race"}
+        return size
+
+    assert peak(1500) - peak(500) < 1000 * 4096  # whole tables would take 8 KiB each
+
+
 def test_names_stay_text_in_html():
     run = launch(lambda: None)
     run.kernel = "<script>"
