@@ -84,7 +84,9 @@ def test_an_interrupted_launch_keeps_the_rows_before_it(threads):
     assert "595 untried" in str(sweep)
 
 
-def test_ctrl_c_keeps_finished_rows_and_cancels_the_rest():
+def test_ctrl_c_keeps_finished_rows_and_cancels_the_rest(request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts by ignoring it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     returned, started = threading.Event(), []
 
     def launch(n):
