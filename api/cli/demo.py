@@ -114,7 +114,7 @@ def _show_fault(chip: Any) -> int:
     kernel = FunctionType(shifted_exp.__code__, {"__name__": "demo"}, closure=shifted_exp.__closure__)
     print("\nA kernel that starts an operand at element 3 of its tile:\n")
     try:
-        with tilemu.capture(soc=chip):
+        with tilemu.capture(soc=chip, ignore="portability"):  # pyasc would not see the local `asc`
             asc.jit(kernel)[1](np.ones(128, np.float32))
     except tilemu.KernelError as error:
         print(textwrap.indent(error.fault.message, "  "))

@@ -11,6 +11,7 @@ def run(*arguments):
     return demo.main(parser.parse_args(arguments))
 
 
+@pytest.mark.filterwarnings("error::tilemu.KernelWarning")
 def test_demo(capsys, monkeypatch):
     monkeypatch.setattr(demo, "SHAPE", (64, 128))
     assert run("--dtype", "FP16") == 0
